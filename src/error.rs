@@ -1,0 +1,64 @@
+//! A status and the sentence that explains it.
+
+use std::collections::TryReserveError;
+
+/// Why a call or a task did not succeed. The numbers are those of `dole.h`, and never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+pub enum Status {
+    Argument = 1,
+    State = 2,
+    Task = 3,
+    Cancelled = 4,
+    Deadline = 5,
+    Deadlock = 6,
+    Memory = 7,
+    Io = 8,
+    Mpi = 9,
+    Internal = 10,
+}
+
+impl Status {
+    /// The status with this number, if there is one.
+    pub fn from_number(number: i32) -> Option<Self> {
+        use Status::*;
+        [Argument, State, Task, Cancelled, Deadline, Deadlock, Memory, Io, Mpi, Internal]
+            .into_iter()
+            .find(|&status| status as i32 == number)
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error { status: self, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub status: Status,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        Status::Memory.because("out of memory; free some, or use smaller inputs and results")
+    }
+}
+
+/// Returns an error of the given [`Status`], with a formatted message.
+macro_rules! fail {
+    ($status:ident, $($message:tt)+) => {
+        return Err($crate::error::Status::$status.because(format!($($message)+)))
+    };
+}
+pub(crate) use fail;
+
+/// An empty vector with room for `size` bytes, for sizes that users choose.
+pub fn try_allocate(size: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if bytes.try_reserve_exact(size).is_err() {
+        fail!(Memory, "cannot allocate {size} bytes; free some memory, or use less");
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,4 @@
+//! Dole balances work across the ranks of an MPI program. Its interface is `include/dole.h`; no
+//! Rust item is public. `docs/architecture.md` describes the modules.
+
+mod error;
