@@ -1,0 +1,65 @@
+# How the tests, examples and benchmarks of this project are built and launched.
+
+set(DOLE_LAUNCH "${PROJECT_SOURCE_DIR}/scripts/launch")
+set(DOLE_TEST_TIMEOUT 120)
+string(TOLOWER "${DOLE_MPI_FAMILY}" DOLE_TEST_MPI)
+string(REPLACE " " "" DOLE_TEST_MPI "${DOLE_TEST_MPI}") # openmpi or mpich
+
+# dole_add_program(NAME SOURCES file... [LIBRARIES target...])
+#
+# A program linked to Dole, with warnings as errors. One with Fortran sources is left out where
+# there is no Fortran compiler.
+function(dole_add_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  set(dole Dole::dole)
+  if(arg_SOURCES MATCHES "\\.[fF]90(;|$)")
+    set(dole Dole::fortran)
+  endif()
+  if(NOT TARGET ${dole})
+    return()
+  endif()
+
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ${dole} m)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/tests/support")
+  set_target_properties(${name} PROPERTIES
+    C_STANDARD 11
+    CXX_STANDARD 17
+    CXX_EXTENSIONS OFF
+    Fortran_MODULE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules")
+  dole_warnings_as_errors(${name})
+endfunction()
+
+function(dole_warnings_as_errors target)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Werror>"
+    "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2008;-fimplicit-none;-Wall;-Werror>")
+endfunction()
+
+# dole_add_test(NAME SOURCES file... LAYOUTS layout... [ARGS arg...] [LIBRARIES target...]
+#               [TIMEOUT seconds])
+#
+# Such a program, and a test called NAME/LAYOUT for each layout of scripts/launch.
+function(dole_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LAYOUTS;ARGS;LIBRARIES")
+  if(arg_UNPARSED_ARGUMENTS OR NOT arg_LAYOUTS)
+    message(FATAL_ERROR "dole_add_test(${name}) takes SOURCES, LAYOUTS, ARGS, LIBRARIES, TIMEOUT")
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT ${DOLE_TEST_TIMEOUT})
+  endif()
+  dole_add_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES})
+  if(NOT TARGET ${name})
+    return()
+  endif()
+
+  foreach(layout IN LISTS arg_LAYOUTS)
+    # A folder each, so that tests that write files can run side by side.
+    string(REPLACE ":" "-" folder "${name}.${layout}")
+    file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${folder}")
+    add_test(NAME ${name}/${layout}
+      COMMAND "${DOLE_LAUNCH}" ${DOLE_TEST_MPI} ${layout} $<TARGET_FILE:${name}> ${arg_ARGS}
+      WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${folder}")
+    set_tests_properties(${name}/${layout} PROPERTIES ENVIRONMENT DOLE_TIMEOUT=${arg_TIMEOUT})
+  endforeach()
+endfunction()
