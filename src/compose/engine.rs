@@ -1,0 +1,277 @@
+//! The manager's view of everything with rules or parts: insertions go in, jobs and results come
+//! out. Each call leaves the engine settled, with everything decided that can be.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::frame::{Context, Destination, End, FrameKey, Frames, Output, State};
+use super::jobs::{Offers, frame_of, ticket_of};
+use super::launch::Links;
+use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
+use super::unfold::Work;
+use super::value::Value;
+use super::{Definitions, Earlier, Ended, Id, Job, Kind, Report};
+use crate::error::{Result, fail};
+use crate::schedule::Scheduler;
+
+pub struct Engine {
+    pub(super) scheduler: Scheduler<FrameKey>,
+    pub(super) frames: Frames,
+    /// The gate of each live insertion.
+    pub(super) roots: BTreeMap<Id, FrameKey>,
+    /// Plain tasks that rules have named, and whose callbacks have not ended.
+    adopted: BTreeSet<Id>,
+    pub(super) work: Vec<Work>,
+    pub(super) unpinned: Offers,
+    pub(super) pinned: Offers,
+    /// Callbacks that are offered or running.
+    pub(super) callbacks: usize,
+    pub(super) recalls: VecDeque<FrameKey>,
+    pub(super) ended: VecDeque<Ended>,
+    /// Counts completions, to date forks by.
+    pub(super) completions: u64,
+    /// Counts the parts of all forks.
+    pub(super) branches: u64,
+}
+
+impl Engine {
+    pub fn new() -> Self {
+        Self {
+            scheduler: Scheduler::new(),
+            frames: Frames::default(),
+            roots: BTreeMap::new(),
+            adopted: BTreeSet::new(),
+            work: Vec::new(),
+            unpinned: Offers::default(),
+            pinned: Offers::default(),
+            callbacks: 0,
+            recalls: VecDeque::new(),
+            ended: VecDeque::new(),
+            completions: 0,
+            branches: 0,
+        }
+    }
+
+    /// Makes every refusal that [`Engine::insert`] would, and changes nothing.
+    pub fn check(
+        &self,
+        definitions: &Definitions,
+        id: Id,
+        kind: Kind,
+        rules: &[RawRule],
+        earlier: &mut dyn FnMut(Id) -> Earlier,
+    ) -> Result<()> {
+        self.checked_rules(definitions, id, kind, rules, earlier).map(drop)
+    }
+
+    /// `earlier` is asked about the named ids that are not live here, so [`Engine::next_ended`]
+    /// must have been drained.
+    pub fn insert(
+        &mut self,
+        definitions: &Definitions,
+        id: Id,
+        kind: Kind,
+        input: Bytes,
+        raw: &[RawRule],
+        earlier: &mut dyn FnMut(Id) -> Earlier,
+    ) -> Result<()> {
+        let rules = self.checked_rules(definitions, id, kind, raw, earlier)?;
+        let mut links = Links::named();
+        for rule in named_tasks(raw) {
+            let gate = match self.roots.get(&rule.value) {
+                Some(&gate) => gate,
+                None => match earlier(rule.value) {
+                    Earlier::Running(kind) => {
+                        self.adopted.insert(rule.value);
+                        self.adopt(rule.value, kind)
+                    }
+                    ended => {
+                        links.add_ended(rule.type_, ended);
+                        continue;
+                    }
+                },
+            };
+            links.add_live(rule.type_, &mut self.frames[gate]);
+        }
+        let place = (Context::of_insertion(id), Destination::Result(kind));
+        let gate = self.launch(definitions, kind, input, rules, links, place);
+        self.roots.insert(id, gate.expect("an insertion can be named, so it has a gate"));
+        self.settle(definitions);
+        Ok(())
+    }
+
+    /// The priority and insertion of the job that [`Engine::next_job`] would give.
+    pub fn peek(&mut self) -> Option<(i64, Id)> {
+        let context = &self.frames[self.unpinned.best(&self.frames)?].context;
+        Some((context.priority, context.root))
+    }
+
+    /// Hands out the best active callback that may run on any rank.
+    pub fn next_job(&mut self) -> Option<Job> {
+        self.unpinned.take_best(&self.frames).map(|frame| self.hand_out(frame))
+    }
+
+    /// Hands out the best active callback that must run on one rank.
+    pub fn next_pinned(&mut self) -> Option<Job> {
+        self.pinned.take_best(&self.frames).map(|frame| self.hand_out(frame))
+    }
+
+    /// Call once for each job, recalled or not. `rank` is -1 if the callback never ran.
+    pub fn complete(&mut self, definitions: &Definitions, ticket: u64, rank: i32, report: Report) {
+        let frame = self.frames.remove(frame_of(ticket));
+        self.callbacks -= 1;
+        self.take_report(definitions, frame.context, frame.destination, rank, report);
+    }
+
+    /// The lowest plain task in this range whose end [`Engine::complete_plain`] must be told of.
+    #[inline]
+    pub fn adopted_in(&self, ids: Range<Id>) -> Option<Id> {
+        if self.adopted.is_empty() || ids.is_empty() {
+            return None;
+        }
+        self.adopted.range(ids).next().copied()
+    }
+
+    /// Reports the callback of a plain task that was adopted, or that spawned.
+    pub fn complete_plain(
+        &mut self,
+        definitions: &Definitions,
+        id: Id,
+        kind: Kind,
+        rank: i32,
+        report: Report,
+    ) {
+        let gate = if self.adopted.remove(&id) { self.roots[&id] } else { self.adopt(id, kind) };
+        let destination = Destination::Part(gate, 0);
+        self.take_report(definitions, Context::of_insertion(id), destination, rank, report);
+    }
+
+    /// Whether cancelling this insertion is the engine's business alone.
+    pub fn owns(&self, id: Id) -> bool {
+        self.roots.contains_key(&id) && !self.adopted.contains(&id)
+    }
+
+    pub fn cancel(&mut self, definitions: &Definitions, id: Id) {
+        if let Some(&gate) = self.roots.get(&id) {
+            self.stop(vec![gate]);
+            self.settle(definitions);
+        }
+    }
+
+    /// Cancels what is live now, and nothing that is inserted later.
+    pub fn cancel_all(&mut self, definitions: &Definitions) {
+        self.stop(self.roots.values().copied().collect());
+        self.settle(definitions);
+    }
+
+    /// The ticket of a job that has been handed out, and should stop.
+    pub fn next_recall(&mut self) -> Option<u64> {
+        std::iter::from_fn(|| self.recalls.pop_front())
+            .find(|&frame| self.frames.get(frame).is_some())
+            .map(ticket_of)
+    }
+
+    pub fn next_ended(&mut self) -> Option<Ended> {
+        self.ended.pop_front()
+    }
+
+    /// How many insertions have not ended, adopted ones included.
+    pub fn live(&self) -> usize {
+        self.roots.len()
+    }
+
+    /// If something is pending and no callback can ever release it, cancels it and says what it was.
+    pub fn break_deadlock(&mut self, definitions: &Definitions) -> Option<String> {
+        if self.roots.is_empty() || self.callbacks > 0 || !self.adopted.is_empty() {
+            return None;
+        }
+        let message = self.describe_deadlock(definitions);
+        self.cancel_all(definitions);
+        Some(message)
+    }
+
+    fn checked_rules(
+        &self,
+        definitions: &Definitions,
+        id: Id,
+        kind: Kind,
+        raw: &[RawRule],
+        earlier: &mut dyn FnMut(Id) -> Earlier,
+    ) -> Result<Rules> {
+        let rules = definitions.check_run(kind, raw, Nameable::Insertions(id))?;
+        for (position, &RawRule { type_, value }) in raw.iter().enumerate() {
+            if type_ == INPUT
+                && !self.roots.contains_key(&value)
+                && let Earlier::Succeeded(None) | Earlier::Unsuccessful { yielded: true } =
+                    earlier(value)
+            {
+                fail!(
+                    State,
+                    "rule {position} (INPUT {value}): that task's result has been yielded; insert \
+                     its dependants before taking it, or pass its bytes as input"
+                );
+            }
+        }
+        Ok(rules)
+    }
+
+    /// Gives a plain task, which started without the engine, an open gate.
+    fn adopt(&mut self, id: Id, kind: Kind) -> FrameKey {
+        let context = Context::of_insertion(id);
+        let gate = self.frames.add(State::Running, context, Destination::Result(kind));
+        let task = self.scheduler.add_active(gate);
+        self.frames[gate].state = State::Open { task, output: Output::End };
+        self.roots.insert(id, gate);
+        gate
+    }
+
+    fn hand_out(&mut self, key: FrameKey) -> Job {
+        let frame = &mut self.frames[key];
+        let State::Offered { callback, arguments } =
+            std::mem::replace(&mut frame.state, State::Running)
+        else {
+            unreachable!("a callback is offered once")
+        };
+        let Context { root, index, error, priority, on_rank, ranks, holds_serializer, .. } =
+            frame.context;
+        Job {
+            ticket: ticket_of(key),
+            root,
+            callback,
+            input: arguments.input,
+            inputs: arguments.inputs.as_deref().unwrap_or_default().into(),
+            index,
+            error,
+            priority,
+            on_rank,
+            ranks,
+            holds_serializer,
+        }
+    }
+
+    fn take_report(
+        &mut self,
+        definitions: &Definitions,
+        mut context: Context,
+        destination: Destination,
+        rank: i32,
+        report: Report,
+    ) {
+        self.completions += 1;
+        if rank >= 0 {
+            context.last_rank = rank;
+        }
+        let outcome = match report {
+            Report::Ended(outcome) => Some(outcome.map(Value::Whole)),
+            Report::Spawned { result, children } => {
+                self.spawn(definitions, result, children, (context, destination))
+            }
+        };
+        if let Some(outcome) = outcome {
+            self.deliver(definitions, destination, End { outcome, rank: context.last_rank });
+        }
+        self.settle(definitions);
+    }
+}

@@ -1,0 +1,125 @@
+//! Parts that run side by side: when each begins, and how their outcomes make one.
+
+use super::definitions::Form;
+use super::frame::{CONSUMED, Destination, End, Fork, FrameKey, Goal, Run, State};
+use super::unfold::Work;
+use super::value::Value;
+use super::{Definitions, Engine, Outcome};
+
+/// A bulk unfolds this many copies beyond those that the ranks need, so that short ones can be
+/// handed out in batches...
+const SPARE_COPIES: u64 = 4096;
+/// ...unless there are this many frames already.
+const CROWDED: usize = 1 << 17;
+
+impl Fork {
+    pub fn new(source: Option<Run>, count: u64, goal: Goal) -> Self {
+        Self { source, count, begun: 0, live: 0, scheduled: false, goal, decided: None }
+    }
+
+    /// Takes in the end of a part, and returns it if it decides the whole.
+    fn record(&mut self, number: u32, end: End) -> Option<End> {
+        let End { outcome, rank } = end;
+        match (&mut self.goal, outcome) {
+            (Goal::All { .. }, outcome @ Outcome::Failed(_))
+            | (Goal::Any { .. }, outcome @ Outcome::Value(_)) => {
+                return Some(End { outcome, rank });
+            }
+            (Goal::All { incomplete, .. }, Outcome::Cancelled) => *incomplete = true,
+            // Only spawned children, which have no source, are consumed.
+            (Goal::All { .. }, _) if number == CONSUMED && self.source.is_none() => {}
+            (Goal::All { values, incomplete: false }, outcome) => {
+                let value =
+                    if let Outcome::Value(value) = outcome { value } else { Value::empty() };
+                let error = values.put(number.into(), value).err()?;
+                return Some(End { outcome: error.into(), rank });
+            }
+            (Goal::Any { first_part }, outcome) if number == 0 => {
+                *first_part = Some(End { outcome, rank });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn conclude(self, rank: i32) -> End {
+        let outcome = match (self.decided, self.goal) {
+            (Some(end), _) | (None, Goal::Any { first_part: Some(end) }) => return end,
+            (None, Goal::All { values, incomplete: false }) if self.begun == self.count => {
+                Outcome::Value(values.finish())
+            }
+            _ => Outcome::Cancelled,
+        };
+        End { outcome, rank }
+    }
+}
+
+impl Engine {
+    pub(super) fn next_branch(&mut self) -> u64 {
+        self.branches += 1;
+        self.branches
+    }
+
+    /// Begins one more part if it should, and otherwise ends the fork if no part is live.
+    pub(super) fn advance(&mut self, definitions: &Definitions, key: FrameKey) {
+        let spare = if self.frames.len() < CROWDED { SPARE_COPIES } else { 0 };
+        let frame = &mut self.frames[key];
+        let State::Fork(fork) = &mut frame.state else { unreachable!("only forks advance") };
+        let mut context = frame.context;
+        if let Some(source) = &mut fork.source
+            && fork.begun < fork.count
+            && !frame.stopped
+        {
+            let part = match &definitions.get(source.kind).form {
+                Form::WhenAll(parts) | Form::WhenAny(parts) => parts[fork.begun as usize],
+                &Form::Bulk { part, .. } => {
+                    if fork.live >= definitions.copies_at_once(part).saturating_add(spare) {
+                        fork.scheduled = false;
+                        return;
+                    }
+                    context.index = fork.begun as i64;
+                    part
+                }
+                _ => unreachable!("only these forms fork"),
+            };
+            let run = source.split_off(definitions, part);
+            let destination = Destination::Part(key, fork.begun as u32);
+            fork.begun += 1;
+            fork.live += 1;
+            context.feeds_step = false;
+            context.branch = self.next_branch();
+            self.work.push(Work::Advance(key));
+            self.work.push(Work::Begin(run, (context, destination)));
+        } else if fork.live > 0 {
+            fork.scheduled = false;
+        } else {
+            let State::Fork(mut fork) = std::mem::replace(&mut frame.state, State::Running) else {
+                unreachable!()
+            };
+            if let Some(source) = fork.source.take() {
+                source.turns.give_up(&mut self.scheduler);
+            }
+            self.end(key, fork.conclude(context.last_rank));
+        }
+    }
+
+    /// Takes in the end of a fork's part.
+    pub(super) fn join(&mut self, key: FrameKey, number: u32, end: End) {
+        let frame = &mut self.frames[key];
+        let State::Fork(fork) = &mut frame.state else { unreachable!("only forks join") };
+        if end.rank >= 0 {
+            frame.context.last_rank = end.rank;
+        }
+        fork.live -= 1;
+        let due = fork.live == 0 || fork.begun < fork.count;
+        if due && !std::mem::replace(&mut fork.scheduled, true) {
+            self.work.push(Work::Advance(key));
+        }
+        if fork.decided.is_none() {
+            fork.decided = fork.record(number, end);
+            if fork.decided.is_some() {
+                self.stop(vec![key]);
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The tree of a running computation. A frame is a part that has begun and not ended.
+
+use std::ops::{Index, IndexMut};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use slotmap::SlotMap;
+
+use super::rules::Placement;
+use super::shape::Reserved;
+use super::value::{Arguments, Gather, Value};
+use super::{Id, Kind, Outcome};
+use crate::schedule::TaskKey;
+
+slotmap::new_key_type! {
+    pub struct FrameKey;
+}
+
+/// What a part inherits from those around it.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub root: Id,
+    pub priority: i64,
+    /// When the nearest fork around it was made. Later forks go first, which is depth first.
+    pub fork: u64,
+    /// Its order among the parts of forks made at that time.
+    pub branch: u64,
+    pub index: i64,
+    pub on_rank: Option<u32>,
+    pub ranks: u32,
+    pub error: i32,
+    /// Of the callback before it, or -1.
+    pub last_rank: i32,
+    pub holds_serializer: bool,
+    /// Whether its value is the input of a next step.
+    pub feeds_step: bool,
+}
+
+impl Context {
+    pub fn of_insertion(root: Id) -> Self {
+        Self {
+            root,
+            priority: 0,
+            fork: 0,
+            branch: 0,
+            index: -1,
+            on_rank: None,
+            ranks: 1,
+            error: 0,
+            last_rank: -1,
+            holds_serializer: false,
+            feeds_step: false,
+        }
+    }
+
+    pub fn place(&mut self, placement: &Placement) {
+        self.priority = placement.priority.unwrap_or(self.priority);
+        self.on_rank = placement.on_rank.or(self.on_rank);
+        self.ranks = placement.ranks.unwrap_or(self.ranks);
+    }
+}
+
+/// Where an outcome goes.
+#[derive(Clone, Copy)]
+pub enum Destination {
+    /// It is the result of an insertion of this kind.
+    Result(Kind),
+    /// To a frame, as its part of this number.
+    Part(FrameKey, u32),
+}
+
+/// The number of a spawned child whose value goes to its siblings, and not into its parent's.
+pub const CONSUMED: u32 = u32::MAX;
+
+/// One run of a kind that is yet to begin.
+pub struct Run {
+    pub kind: Kind,
+    pub arguments: Arguments,
+    pub turns: Reserved,
+}
+
+pub struct End {
+    pub outcome: Outcome<Value>,
+    pub rank: i32,
+}
+
+/// A value for `INPUT` rules, set when its task succeeds.
+pub type Promise = Arc<OnceLock<Bytes>>;
+
+pub enum State {
+    /// A gate that the scheduler has not yet opened.
+    Closed {
+        task: TaskKey,
+        run: Run,
+        promised: Box<[Promise]>,
+        output: Output,
+    },
+    /// A gate whose body is running. An adopted plain task is one with no body here.
+    Open {
+        task: TaskKey,
+        output: Output,
+    },
+    /// A callback that has not been handed out.
+    Offered {
+        callback: u32,
+        arguments: Arguments,
+    },
+    Running,
+    /// A `then`, before its last step.
+    Sequence {
+        kind: Kind,
+        next: usize,
+        turns: Reserved,
+    },
+    /// An `upon_error`, in its body.
+    Guard {
+        handler: Run,
+    },
+    Fork(Box<Fork>),
+}
+
+/// What depends on the end of a gate.
+pub enum Output {
+    /// Nothing: the gate only delays a start, and goes once it opens.
+    None,
+    /// Serializers, or other tasks, await it.
+    End,
+    Value(Promise),
+}
+
+/// Parts that run side by side: those of `when_all`, `when_any` or `bulk`, or spawned children.
+pub struct Fork {
+    /// The definition from which further parts come. Children are all there from the start.
+    pub source: Option<Run>,
+    pub count: u64,
+    pub begun: u64,
+    pub live: u64,
+    /// Whether work on the stack will return to this fork.
+    pub scheduled: bool,
+    pub goal: Goal,
+    /// The error or the winning value, after which the other parts are only awaited.
+    pub decided: Option<End>,
+}
+
+pub enum Goal {
+    All { values: Gather, incomplete: bool },
+    Any { first_part: Option<End> },
+}
+
+pub struct Frame {
+    pub state: State,
+    pub context: Context,
+    pub destination: Destination,
+    /// Whether it has been cancelled: nothing more begins within it.
+    pub stopped: bool,
+    first_child: Option<FrameKey>,
+    previous: Option<FrameKey>,
+    next: Option<FrameKey>,
+}
+
+#[derive(Default)]
+pub struct Frames(SlotMap<FrameKey, Frame>);
+
+impl Frames {
+    pub fn add(&mut self, state: State, context: Context, destination: Destination) -> FrameKey {
+        let key = self.0.insert(Frame {
+            state,
+            context,
+            destination,
+            stopped: false,
+            first_child: None,
+            previous: None,
+            next: None,
+        });
+        if let Destination::Part(parent, _) = destination
+            && let Some(next) = self[parent].first_child.replace(key)
+        {
+            self[key].next = Some(next);
+            self[next].previous = Some(key);
+        }
+        key
+    }
+
+    /// Removes a frame that has no children.
+    pub fn remove(&mut self, key: FrameKey) -> Frame {
+        let frame = self.0.remove(key).expect("a frame ends once");
+        if let Some(next) = frame.next {
+            self[next].previous = frame.previous;
+        }
+        match (frame.previous, frame.destination) {
+            (Some(previous), _) => self[previous].next = frame.next,
+            (None, Destination::Part(parent, _)) => self[parent].first_child = frame.next,
+            (None, Destination::Result(_)) => {}
+        }
+        frame
+    }
+
+    pub fn children(&self, key: FrameKey) -> impl Iterator<Item = FrameKey> {
+        std::iter::successors(self[key].first_child, |&child| self[child].next)
+    }
+
+    /// Whether a part that would report here has been cancelled.
+    pub fn is_stopped(&self, destination: Destination) -> bool {
+        matches!(destination, Destination::Part(parent, _) if self[parent].stopped)
+    }
+
+    pub fn get(&self, key: FrameKey) -> Option<&Frame> {
+        self.0.get(key)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (FrameKey, &Frame)> {
+        self.0.iter()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Index<FrameKey> for Frames {
+    type Output = Frame;
+
+    fn index(&self, key: FrameKey) -> &Frame {
+        &self.0[key]
+    }
+}
+
+impl IndexMut<FrameKey> for Frames {
+    fn index_mut(&mut self, key: FrameKey) -> &mut Frame {
+        &mut self.0[key]
+    }
+}

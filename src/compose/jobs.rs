@@ -1,0 +1,59 @@
+//! The order in which active callbacks are offered, and the tickets that name them.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use slotmap::{Key, KeyData};
+
+use super::Id;
+use super::frame::{Context, FrameKey, Frames};
+
+/// The greatest is offered first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    priority: i64,
+    root: Reverse<Id>,
+    fork: u64,
+    branch: Reverse<u64>,
+    frame: FrameKey,
+}
+
+#[derive(Default)]
+pub struct Offers(BinaryHeap<Offer>);
+
+impl Offers {
+    pub fn push(&mut self, frame: FrameKey, context: &Context) {
+        let &Context { priority, root, fork, branch, .. } = context;
+        self.0.push(Offer { priority, root: Reverse(root), fork, branch: Reverse(branch), frame });
+    }
+
+    /// Offers that were cancelled are discarded here, when they reach the top.
+    pub fn best(&mut self, frames: &Frames) -> Option<FrameKey> {
+        loop {
+            let frame = self.0.peek()?.frame;
+            if frames.get(frame).is_some() {
+                return Some(frame);
+            }
+            self.0.pop();
+        }
+    }
+
+    pub fn take_best(&mut self, frames: &Frames) -> Option<FrameKey> {
+        let best = self.best(frames)?;
+        self.0.pop();
+        Some(best)
+    }
+}
+
+const TICKET_BIT: u64 = 1 << 63;
+
+/// A key is a 32-bit version above a 32-bit slot. A live key's version is odd, which leaves a bit
+/// to spare; a ticket recurs only after its slot has been reused 2^31 times.
+pub fn ticket_of(frame: FrameKey) -> u64 {
+    let key = frame.data().as_ffi();
+    TICKET_BIT | (key >> 33 << 32) | (key & 0xffff_ffff)
+}
+
+pub fn frame_of(ticket: u64) -> FrameKey {
+    KeyData::from_ffi(((ticket >> 32 << 1 | 1) << 32) | (ticket & 0xffff_ffff)).into()
+}

@@ -1,0 +1,103 @@
+//! Computations: their definitions, and their unfolding into callbacks and constraints. No MPI and
+//! no clock.
+//!
+//! A running computation is a tree of frames in one arena. Rules become gates, which are tasks of
+//! the scheduler; callbacks become jobs. Every walk uses an explicit stack, and a frame with
+//! nothing left to do after its last part gives that part its place, so depth costs no stack and
+//! tail calls no memory.
+
+mod deadlock;
+mod definitions;
+mod engine;
+mod fork;
+mod frame;
+mod jobs;
+mod launch;
+mod names;
+mod rules;
+mod shape;
+mod unfold;
+mod value;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::error::Status;
+pub use definitions::Definitions;
+pub use engine::Engine;
+pub use rules::RawRule;
+
+pub type Kind = i32;
+pub type Id = i64;
+
+/// What a callback spawned.
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub kind: Kind,
+    pub input: Bytes,
+    pub rules: Vec<RawRule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// `Task` if a callback failed; otherwise why the library could not go on.
+    pub status: Status,
+    pub code: i32,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome<V = Bytes> {
+    Value(V),
+    Failed(Box<Failure>),
+    Cancelled,
+    Dropped,
+}
+
+/// How one callback ended, after its retries.
+#[derive(Clone, Debug)]
+pub enum Report {
+    Ended(Outcome),
+    Spawned { result: Option<Bytes>, children: Vec<Child> },
+}
+
+/// A callback that may run now.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// Names the job until it completes. Bit 63 is set, so it is never an id.
+    pub ticket: u64,
+    /// The insertion that it is part of.
+    pub root: Id,
+    /// Its place in the order of registration.
+    pub callback: u32,
+    pub input: Bytes,
+    pub inputs: SmallVec<[Bytes; 3]>,
+    pub index: i64,
+    pub error: i32,
+    pub priority: i64,
+    pub on_rank: Option<u32>,
+    pub ranks: u32,
+    pub holds_serializer: bool,
+}
+
+/// The one result of an insertion.
+#[derive(Clone, Debug)]
+pub struct Ended {
+    pub id: Id,
+    pub kind: Kind,
+    /// Of the callback that failed, or won, or else ended last; -1 if none ran.
+    pub rank: i32,
+    pub outcome: Outcome,
+}
+
+/// What became of an insertion that is not live in the engine.
+#[derive(Clone, Debug)]
+pub enum Earlier {
+    /// A plain insertion that has not ended.
+    Running(Kind),
+    /// With its result, unless that has been yielded.
+    Succeeded(Option<Bytes>),
+    Unsuccessful {
+        yielded: bool,
+    },
+}

@@ -1,0 +1,215 @@
+//! How each form of computation begins, and what it does when a part ends.
+
+use super::definitions::Form;
+use super::frame::{Destination, End, Fork, FrameKey, Goal, Output, Run, State};
+use super::launch::{Links, Place};
+use super::value::{Gather, Value};
+use super::{Definitions, Ended, Engine, Outcome};
+use crate::schedule::Decision;
+
+pub enum Work {
+    Begin(Run, Place),
+    Deliver(Destination, End),
+    /// Begin a fork's next part, or end the fork.
+    Advance(FrameKey),
+    /// End a closed gate or an offered callback.
+    Cancel(FrameKey),
+}
+
+impl Engine {
+    pub(super) fn settle(&mut self, definitions: &Definitions) {
+        loop {
+            while let Some(work) = self.work.pop() {
+                match work {
+                    Work::Begin(run, place) => self.begin(definitions, run, place),
+                    Work::Deliver(destination, end) => self.deliver(definitions, destination, end),
+                    Work::Advance(fork) => self.advance(definitions, fork),
+                    Work::Cancel(frame) => self.cancel_unstarted(frame),
+                }
+            }
+            match self.scheduler.next_decision() {
+                Some(Decision::Active(gate)) => self.open(definitions, gate),
+                Some(Decision::Cancelled(gate)) => self.cancel_unstarted(gate),
+                None if self.callbacks == 0 && self.scheduler.relent() => {}
+                None => return,
+            }
+        }
+    }
+
+    /// Cancels these frames and all within them. Nothing ends until all have been marked, so what
+    /// one of them frees cannot start another.
+    pub(super) fn stop(&mut self, mut frames: Vec<FrameKey>) {
+        while let Some(key) = frames.pop() {
+            let frame = &mut self.frames[key];
+            if std::mem::replace(&mut frame.stopped, true) {
+                continue;
+            }
+            match frame.state {
+                State::Closed { .. } | State::Offered { .. } => self.work.push(Work::Cancel(key)),
+                State::Running => self.recalls.push_back(key),
+                _ => frames.extend(self.frames.children(key)),
+            }
+        }
+    }
+
+    fn begin(&mut self, definitions: &Definitions, mut run: Run, place: Place) {
+        let (mut context, mut destination) = place;
+        if self.frames.is_stopped(destination) {
+            run.turns.give_up(&mut self.scheduler);
+            let end = End { outcome: Outcome::Cancelled, rank: context.last_rank };
+            return self.work.push(Work::Deliver(destination, end));
+        }
+        // Each pass descends into the first part.
+        let (count, goal) = loop {
+            let all = || Goal::All { values: Gather::new(context.feeds_step), incomplete: false };
+            match &definitions.get(run.kind).form {
+                Form::Callback(_) => {
+                    let callback = definitions.callback(run.kind).expect("it is registered");
+                    let state = State::Offered { callback, arguments: run.arguments };
+                    let frame = self.frames.add(state, context, destination);
+                    self.callbacks += 1;
+                    return match context.on_rank {
+                        Some(_) => self.pinned.push(frame, &context),
+                        None => self.unpinned.push(frame, &context),
+                    };
+                }
+                Form::Then(steps) if steps.len() == 1 => run.kind = steps[0],
+                Form::Then(steps) => {
+                    let first = run.turns.take_for(definitions.shape(steps[0]));
+                    let state = State::Sequence { kind: run.kind, next: 1, turns: run.turns };
+                    destination =
+                        Destination::Part(self.frames.add(state, context, destination), 0);
+                    context.feeds_step = true;
+                    run = Run { kind: steps[0], arguments: run.arguments, turns: first };
+                }
+                &Form::UponError { body, handler } => {
+                    let body = run.split_off(definitions, body);
+                    let state = State::Guard { handler: Run { kind: handler, ..run } };
+                    destination =
+                        Destination::Part(self.frames.add(state, context, destination), 0);
+                    run = body;
+                }
+                Form::Constrain(constrained) => {
+                    run.kind = constrained.body;
+                    context.place(&constrained.rules.placement);
+                    let claims = &constrained.rules.holds.claims;
+                    if !claims.is_empty() {
+                        let mut links = Links::default();
+                        links.constraints.claims = claims.clone();
+                        let turns = constrained.lines.iter().map(|&line| run.turns.take_one(line));
+                        links.constraints.turns = turns.collect();
+                        self.add_gate(definitions, run, links, (context, destination));
+                        return;
+                    }
+                }
+                Form::WhenAll(parts) => break (parts.len() as u64, all()),
+                Form::WhenAny(parts) => break (parts.len() as u64, Goal::Any { first_part: None }),
+                &Form::Bulk { count, .. } => break (count, all()),
+            }
+        };
+        context.fork = self.completions;
+        let fork = Fork { scheduled: true, ..Fork::new(Some(run), count, goal) };
+        let frame = self.frames.add(State::Fork(Box::new(fork)), context, destination);
+        self.work.push(Work::Advance(frame));
+    }
+
+    fn open(&mut self, definitions: &Definitions, gate: FrameKey) {
+        let frame = &mut self.frames[gate];
+        let State::Closed { task, mut run, promised, output } =
+            std::mem::replace(&mut frame.state, State::Running)
+        else {
+            unreachable!("a gate opens once")
+        };
+        if !promised.is_empty() {
+            let values = promised.iter().map(|value| value.get().expect("it succeeded").clone());
+            run.arguments.inputs = Some(values.collect());
+        }
+        let context = frame.context;
+        let destination = if let Output::None = output {
+            self.scheduler.complete(task, true);
+            self.frames.remove(gate).destination
+        } else {
+            frame.state = State::Open { task, output };
+            Destination::Part(gate, 0)
+        };
+        self.begin(definitions, run, (context, destination));
+    }
+
+    fn cancel_unstarted(&mut self, key: FrameKey) {
+        let rank = self.frames[key].context.last_rank;
+        self.end(key, End { outcome: Outcome::Cancelled, rank });
+    }
+
+    /// Tells a frame that one of its parts has ended.
+    pub(super) fn deliver(&mut self, definitions: &Definitions, to: Destination, end: End) {
+        let Destination::Part(key, number) = to else { unreachable!("only a gate ends a result") };
+        let frame = &mut self.frames[key];
+        let End { outcome, rank } = end;
+        let mut context = frame.context;
+        context.last_rank = rank;
+        match (&mut frame.state, outcome) {
+            (State::Fork(_), outcome) => self.join(key, number, End { outcome, rank }),
+            (State::Sequence { kind, next, turns }, Outcome::Value(value)) => {
+                let Form::Then(steps) = &definitions.get(*kind).form else { unreachable!() };
+                let kind = steps[*next];
+                let turns = turns.take_for(definitions.shape(kind));
+                *next += 1;
+                let destination = if *next < steps.len() {
+                    context.feeds_step = true;
+                    to
+                } else {
+                    self.frames.remove(key).destination
+                };
+                let run = Run { kind, arguments: value.into_arguments(), turns };
+                self.begin(definitions, run, (context, destination));
+            }
+            (State::Guard { .. }, Outcome::Failed(failure)) => {
+                let frame = self.frames.remove(key);
+                let State::Guard { handler } = frame.state else { unreachable!() };
+                context.error = failure.code;
+                self.begin(definitions, handler, (context, frame.destination));
+            }
+            (_, outcome) => self.end(key, End { outcome, rank }),
+        }
+    }
+
+    /// Removes a frame, frees what it held, and passes its outcome on.
+    pub(super) fn end(&mut self, key: FrameKey, End { mut outcome, rank }: End) {
+        let frame = self.frames.remove(key);
+        match frame.state {
+            State::Closed { task, run, .. } => {
+                self.scheduler.complete(task, false);
+                run.turns.give_up(&mut self.scheduler);
+            }
+            State::Open { task, output } => {
+                self.scheduler.complete(task, matches!(outcome, Outcome::Value(_)));
+                if let Output::Value(promise) = output {
+                    let keep = |value: Value| promise.get_or_init(|| value.into_bytes()).clone();
+                    outcome = outcome.map(keep).map(Value::Whole);
+                }
+            }
+            State::Offered { .. } => self.callbacks -= 1,
+            State::Sequence { turns, .. } | State::Guard { handler: Run { turns, .. } } => {
+                turns.give_up(&mut self.scheduler);
+            }
+            State::Running | State::Fork(_) => {}
+        }
+        match frame.destination {
+            Destination::Result(kind) => {
+                let id = frame.context.root;
+                self.roots.remove(&id);
+                let outcome = outcome.map(Value::into_bytes);
+                self.ended.push_back(Ended { id, kind, rank, outcome });
+            }
+            part => self.work.push(Work::Deliver(part, End { outcome, rank })),
+        }
+    }
+}
+
+impl Run {
+    /// A run of the next part, with the same arguments and its share of the turns.
+    pub(super) fn split_off(&mut self, definitions: &Definitions, kind: super::Kind) -> Run {
+        let turns = self.turns.take_for(definitions.shape(kind));
+        Run { kind, arguments: self.arguments.clone(), turns }
+    }
+}

@@ -1,0 +1,133 @@
+//! The bytes that pass between the parts of a computation.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Failure, Outcome};
+use crate::error::{Error, Result};
+
+/// What the first callbacks of a computation receive.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub input: Bytes,
+    pub inputs: Option<Arc<[Bytes]>>,
+}
+
+pub enum Value {
+    Whole(Bytes),
+    Joined(Box<Joined>),
+}
+
+/// A concatenation. It can grow at either end, so that the smaller side is the one copied, and a
+/// deep recursion does not copy its results once for each level.
+#[derive(Default)]
+pub struct Joined {
+    bytes: VecDeque<u8>,
+    /// The parts, kept only if a next step may read them apart.
+    parts: Option<Vec<Bytes>>,
+}
+
+impl Value {
+    pub fn empty() -> Self {
+        Value::Whole(Bytes::new())
+    }
+
+    pub fn into_arguments(self) -> Arguments {
+        match self {
+            Value::Whole(input) => Arguments { input, inputs: None },
+            Value::Joined(joined) => Arguments {
+                input: Vec::from(joined.bytes).into(),
+                inputs: joined.parts.map(Arc::from),
+            },
+        }
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        self.into_arguments().input
+    }
+}
+
+impl Joined {
+    fn push(&mut self, part: Value) -> Result<()> {
+        match (part, &mut self.parts) {
+            (Value::Joined(mut other), None) if other.bytes.len() > self.bytes.len() => {
+                std::mem::swap(&mut self.bytes, &mut other.bytes);
+                self.append(other.bytes.make_contiguous())?;
+                self.bytes.rotate_right(other.bytes.len());
+                Ok(())
+            }
+            (part, parts) => {
+                let part = part.into_bytes();
+                if let Some(parts) = parts {
+                    parts.try_reserve(1)?;
+                    parts.push(part.clone());
+                }
+                self.append(&part)
+            }
+        }
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.bytes.try_reserve(bytes.len())?;
+        self.bytes.extend(bytes);
+        Ok(())
+    }
+}
+
+/// Joins numbered values in order, as they arrive in any order.
+pub struct Gather {
+    joined: Joined,
+    next: u64,
+    /// Those from `next` on.
+    early: VecDeque<Option<Value>>,
+}
+
+impl Gather {
+    pub fn new(keep_parts: bool) -> Self {
+        let joined = Joined { bytes: VecDeque::new(), parts: keep_parts.then(Vec::new) };
+        Self { joined, next: 0, early: VecDeque::new() }
+    }
+
+    pub fn put(&mut self, number: u64, value: Value) -> Result<()> {
+        let offset = (number - self.next) as usize;
+        if offset > 0 {
+            if offset >= self.early.len() {
+                self.early.try_reserve(offset + 1 - self.early.len())?;
+                self.early.resize_with(offset + 1, || None);
+            }
+            self.early[offset] = Some(value);
+            return Ok(());
+        }
+        let mut ready = Some(value);
+        while let Some(value) = ready {
+            self.joined.push(value)?;
+            self.next += 1;
+            self.early.pop_front();
+            ready = self.early.front_mut().and_then(Option::take);
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Value {
+        Value::Joined(Box::new(self.joined))
+    }
+}
+
+impl<V> Outcome<V> {
+    pub(super) fn map<W>(self, convert: impl FnOnce(V) -> W) -> Outcome<W> {
+        match self {
+            Outcome::Value(value) => Outcome::Value(convert(value)),
+            Outcome::Failed(failure) => Outcome::Failed(failure),
+            Outcome::Cancelled => Outcome::Cancelled,
+            Outcome::Dropped => Outcome::Dropped,
+        }
+    }
+}
+
+impl<V> From<Error> for Outcome<V> {
+    fn from(Error { status, message }: Error) -> Self {
+        Outcome::Failed(Box::new(Failure { status, code: 0, message }))
+    }
+}
