@@ -1,0 +1,128 @@
+//! Reads one file from end to end, and tells a torn tail from damage.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Take};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::folder::file_path;
+use super::format::{self, END_MARK, FIRST_LINE, FOOT, HEAD, Head, SIGNATURE, Subject};
+use super::reader::Location;
+use super::{cannot, damaged};
+use crate::error::{Error, Result, fail};
+
+const READ_SIZE: usize = 1 << 20;
+
+type Source = BufReader<Take<File>>;
+
+/// Gives `found` each record of a file, and returns the length of the file without its torn tail.
+pub fn scan(
+    folder: &Path,
+    file: u32,
+    mut found: impl FnMut(Subject, Location) -> Result<()>,
+) -> Result<u64> {
+    let path = &file_path(folder, file);
+    let unreadable = |cause| -> Error { cannot("read", path, &cause) };
+    let (mut source, length) = open(path).map_err(unreadable)?;
+
+    let mut line = Vec::new();
+    (&mut source).take(32).read_until(b'\n', &mut line).map_err(unreadable)?;
+    if !is_whole_first_line(&line, path)? {
+        return Ok(0);
+    }
+
+    let mut offset = line.len() as u64;
+    while let Some(room) = (length - offset).checked_sub((HEAD + FOOT) as u64) {
+        let head = read_array(&mut source).map_err(unreadable)?;
+        let Some(head) = Head::decode(&head) else {
+            if holds_end_mark(head.chain(source)).map_err(unreadable)? {
+                return Err(damaged(path, offset, "a record's head fails its checksum"));
+            }
+            break;
+        };
+        if head.length > room {
+            break;
+        }
+        let (start, checksum) = read_body(&mut source, head.length).map_err(unreadable)?;
+        if read_array(&mut source).map_err(unreadable)? != format::foot(checksum) {
+            return Err(damaged(path, offset, "a record fails its checksum"));
+        }
+        let Some(subject) = Subject::decode(head, &start) else {
+            return Err(damaged(path, offset, "a record's fields are impossible"));
+        };
+        offset += HEAD as u64;
+        found(subject, Location { file, checksum, offset, length: head.length })?;
+        offset += head.length + FOOT as u64;
+    }
+    Ok(offset)
+}
+
+/// Opens a file as far as its last byte that is not zero: after a crash, a file system may show
+/// zeros for what never reached the disk.
+fn open(path: &Path) -> io::Result<(Source, u64)> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let file = File::open(path)?;
+    let mut length = file.metadata()?.len();
+    let mut block = [0; 8192];
+    while length > 0 {
+        let size = length.min(block.len() as u64) as usize;
+        length -= size as u64;
+        file.read_exact_at(&mut block[..size], length)?;
+        if let Some(last) = block[..size].iter().rposition(|&byte| byte != 0) {
+            length += last as u64 + 1;
+            break;
+        }
+    }
+    Ok((BufReader::with_capacity(READ_SIZE, file.take(length)), length))
+}
+
+fn is_whole_first_line(line: &[u8], path: &Path) -> Result<bool> {
+    if FIRST_LINE.starts_with(line) {
+        return Ok(line == FIRST_LINE);
+    }
+    let version = line.strip_prefix(SIGNATURE).and_then(|rest| str::from_utf8(rest).ok());
+    match version.and_then(|text| text.trim_end().parse::<u64>().ok()) {
+        Some(version @ 2..) => fail!(
+            Io,
+            "the journal file {path:?} has format version {version}, which is newer than the \
+             version 1 that this Dole reads; use a newer Dole, or name another journal folder"
+        ),
+        _ => Err(damaged(path, 0, "it does not start as a Dole journal does")),
+    }
+}
+
+fn read_array<const N: usize>(source: &mut Source) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    source.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Returns the start of a body and the checksum of it all, without holding the rest in memory.
+fn read_body(source: &mut Source, length: u64) -> io::Result<([u8; format::PIECE_FIELDS], u32)> {
+    let mut start = [0; format::PIECE_FIELDS];
+    let kept = length.min(start.len() as u64) as usize;
+    source.read_exact(&mut start[..kept])?;
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(&start[..kept]);
+    let mut rest = source.take(length - kept as u64);
+    while let bytes @ [_, ..] = rest.fill_buf()? {
+        checksum.update(bytes);
+        let size = bytes.len();
+        rest.consume(size);
+    }
+    Ok((start, checksum.finalize()))
+}
+
+/// Without an end mark, what is left of a file cannot hold a whole record.
+fn holds_end_mark(rest: impl BufRead) -> io::Result<bool> {
+    let mut window = [0; 4];
+    for byte in rest.bytes() {
+        window = [window[1], window[2], window[3], byte?];
+        if window == END_MARK {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
