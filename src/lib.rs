@@ -5,4 +5,8 @@
 mod compose;
 mod error;
 #[allow(dead_code, unused_imports)]
+mod journal;
+#[allow(dead_code, unused_imports)]
+mod observe;
+#[allow(dead_code, unused_imports)]
 mod schedule;
