@@ -1,0 +1,96 @@
+// Which types mean the same on another rank when their bytes are copied there.
+#ifndef DOLE_PLAIN_HPP
+#define DOLE_PLAIN_HPP
+
+#include <array>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <new>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace dole {
+namespace detail {
+
+template <class T> constexpr bool looks_plain();
+
+} // namespace detail
+
+/// Whether a T travels as its bytes. Specialise it where you know better than the compiler.
+template <class T> inline constexpr bool is_plain = detail::looks_plain<T>();
+
+namespace detail {
+
+// Standard types that copy trivially are still only as plain as what they hold or refer to.
+template <class T, class = void> inline constexpr bool plain_inside = true;
+template <class T>
+inline constexpr bool plain_inside<T, std::void_t<typename T::element_type>> = false; // spans
+template <class T> inline constexpr bool plain_inside<std::reference_wrapper<T>> = false;
+template <class T> inline constexpr bool plain_inside<std::initializer_list<T>> = false;
+template <class C, class T>
+inline constexpr bool plain_inside<std::basic_string_view<C, T>> = false;
+template <class T> inline constexpr bool plain_inside<std::optional<T>> = is_plain<T>;
+template <class T, std::size_t N>
+inline constexpr bool plain_inside<std::array<T, N>> = is_plain<T>;
+template <class A, class B>
+inline constexpr bool plain_inside<std::pair<A, B>> = (is_plain<A> && is_plain<B>);
+template <class... Ts>
+inline constexpr bool plain_inside<std::tuple<Ts...>> = (is_plain<Ts> && ...);
+
+// A struct hides a pointer if it can be initialised from so many values of any type, but not from
+// as many plain ones. Each element of a C array counts as a field, hence the limit.
+inline constexpr std::size_t inspected_fields = 32;
+
+template <std::size_t> struct AnyField { template <class T> operator T() const; };
+template <std::size_t> struct PlainField {
+    template <class T, std::enable_if_t<is_plain<T>, int> = 0> operator T() const;
+};
+
+template <class T, template <std::size_t> class Field, class Indices, class = void>
+inline constexpr bool takes_fields = false;
+template <class T, template <std::size_t> class Field, std::size_t... Is>
+inline constexpr bool
+    takes_fields<T, Field, std::index_sequence<Is...>, std::void_t<decltype(T{Field<Is>{}...})>> =
+        true;
+
+template <class T, std::size_t Count = 0> constexpr bool has_plain_fields() {
+    if constexpr (Count < inspected_fields &&
+                  takes_fields<T, AnyField, std::make_index_sequence<Count + 1>>)
+        return has_plain_fields<T, Count + 1>();
+    else
+        return Count == 0 || takes_fields<T, PlainField, std::make_index_sequence<Count>>;
+}
+
+// Trivial assignment is not asked for, since std::pair lacks it.
+template <class T> constexpr bool looks_plain() {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>)
+        return true;
+    else if constexpr (std::is_pointer_v<T> || std::is_member_pointer_v<T> ||
+                       std::is_reference_v<T> || !std::is_trivially_copy_constructible_v<T> ||
+                       !std::is_trivially_destructible_v<T>)
+        return false;
+    else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>)
+        return plain_inside<std::remove_cv_t<T>> && has_plain_fields<T>();
+    else
+        return plain_inside<std::remove_cv_t<T>>;
+}
+
+/// Copies a T out of bytes of any alignment. It needs no default constructor.
+template <class T> T load(const void *bytes) {
+    alignas(T) unsigned char aligned[sizeof(T)];
+    std::memcpy(aligned, bytes, sizeof(T));
+    return *std::launder(reinterpret_cast<T *>(aligned));
+}
+
+template <class T> void store(void *bytes, const T &value) {
+    std::memcpy(bytes, static_cast<const void *>(std::addressof(value)), sizeof(T));
+}
+
+} // namespace detail
+} // namespace dole
+
+#endif
