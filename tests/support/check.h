@@ -65,7 +65,7 @@ typedef struct {
 } check_case;
 
 /* Names the case, or whatever else a test wants to be printed with a failure. */
-static const char *check_context = "main";
+__attribute__((weak)) const char *check_context = "main";
 
 static inline int check_rank(void) {
     int rank;

@@ -1,0 +1,21 @@
+add_library(core_common OBJECT core.c refusals.c)
+target_link_libraries(core_common PUBLIC Dole::dole)
+target_include_directories(core_common PUBLIC ../support)
+dole_warnings_as_errors(core_common)
+
+dole_add_test(core_contract
+  SOURCES contract.c conventions.c communicators.c options.c loops.c schedules.c reductions.c
+    iterators.c loop_failures.c tasks.c task_failures.c payloads.c balance.c misuse.c leaving.c
+  LIBRARIES core_common LAYOUTS 1 3 2x2:messages 2x2:rma TIMEOUT 300)
+dole_add_test(core_lifetime SOURCES lifetime.c LIBRARIES core_common LAYOUTS 2)
+dole_add_test(core_memory SOURCES memory.c LIBRARIES core_common LAYOUTS 3 TIMEOUT 300)
+dole_add_test(core_leaks SOURCES leaks.c census.c LIBRARIES core_common LAYOUTS 2 2x1:rma)
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+dole_add_test(core_threads SOURCES threads.c LIBRARIES core_common OpenMP::OpenMP_C LAYOUTS 2)
+
+dole_add_program(core_small_shm SOURCES small_shm.c LIBRARIES core_common)
+add_test(NAME core_small_shm/3
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/small-shm"
+    "${DOLE_LAUNCH}" ${DOLE_TEST_MPI} 3 $<TARGET_FILE:core_small_shm>)
+set_tests_properties(core_small_shm/3 PROPERTIES SKIP_RETURN_CODE 77)
