@@ -1,0 +1,209 @@
+/* The manager inserts a random batch, running, taking and cancelling as it goes. Afterwards every
+ * result must be the model's, or a cancellation that something accounts for. */
+#include "batch.h"
+
+#include <math.h>
+
+typedef struct {
+    outcome expected;
+    bool cancelled, yielded;
+    int status, code;
+    size_t size;
+    uint64_t hash;
+} record;
+
+typedef struct {
+    program *p;
+    batch plan;
+    dole_kind probe, probe_then[NODES];
+    dole_serializer locks[LOCKS];
+    record records[MOST_ITEMS];
+    dole_id first;
+    int inserted, taken;
+} run;
+
+static void add_rule(item *it, int32_t type, int64_t value) {
+    it->rules[it->rule_count++] = (dole_rule){type, value};
+}
+
+static void draw_rules(program *p, item *it, int place) {
+    int earlier = place - 1 - below(p, 6);
+    for (int n = below(p, 3); n > 0 && earlier >= 0; n--, earlier -= 1 + below(p, 4))
+        add_rule(it, ONE_OF(p, int, DOLE_RULE_AFTER, DOLE_RULE_INPUT, DOLE_RULE_NOT_WITH), earlier);
+    for (int n = below(p, 3), lock = below(p, LOCKS); n > 0; n--, lock = (lock + 1) % LOCKS)
+        add_rule(it, ONE_OF(p, int, DOLE_RULE_SHARED, DOLE_RULE_EXCLUSIVE, DOLE_RULE_IN_ORDER),
+                 lock);
+    if (one_in(p, 4))
+        add_rule(it, DOLE_RULE_PRIORITY, below(p, 7) - 3);
+    if (one_in(p, 6))
+        add_rule(it, DOLE_RULE_ON_RANK, below(p, check_ranks()));
+    else if (one_in(p, 10))
+        add_rule(it, DOLE_RULE_RANKS, 1 + below(p, check_ranks()));
+}
+
+static void draw_plan(program *p, batch *plan) {
+    int ruled_one_in = ONE_OF(p, int, 0, 1, 4), composed_one_in = ONE_OF(p, int, 0, 2, 8);
+    int failing_one_in = ONE_OF(p, int, 0, 0, 10, 100);
+    plan->count = below(p, ruled_one_in || composed_one_in ? 80 : MOST_ITEMS);
+    for (int lock = 0; lock < LOCKS; lock++)
+        plan->places[lock] = ONE_OF(p, int64_t, 1, 2, 3, DOLE_UNLIMITED);
+    for (int place = 0; place < plan->count; place++) {
+        item *it = &plan->items[place];
+        it->input_size = (size_t)ONE_OF(p, int, 4, 4, 8, 17, 64, 64, 300, 4097, 30000);
+        if (composed_one_in && one_in(p, composed_one_in))
+            it->sequel = &nodes[below(p, NODES)];
+        if (failing_one_in && one_in(p, failing_one_in))
+            it->failures = 1 + below(p, 3);
+        if (ruled_one_in && one_in(p, ruled_one_in))
+            draw_rules(p, it, place);
+    }
+}
+
+static void define(run *r) {
+    char name[32];
+    snprintf(name, sizeof name, "probe %llx", (unsigned long long)draw(r->p));
+    CHECK_OK(dole_register(r->p->d, name, run_probe, &r->plan, &r->probe));
+    for (int lock = 0; lock < LOCKS; lock++)
+        CHECK_OK(dole_serializer_create(r->p->d, r->plan.places[lock], &r->locks[lock]));
+    for (int n = 0; n < NODES; n++)
+        CHECK_OK(dole_then(r->p->d, (dole_kind[]){r->probe, nodes[n].kind}, 2, &r->probe_then[n]));
+}
+
+static outcome predict(const run *r, const item *it, uint64_t input_hash) {
+    if (it->failures > r->p->retries)
+        return (outcome){.status = DOLE_ERR_TASK, .codes = 1u << PROBE_CODE};
+    outcome probed = value_from(input_hash);
+    if (!it->sequel)
+        return probed;
+    outcome whole = model(it->sequel, probed.bytes, probed.size, -1);
+    free(probed.bytes);
+    return whole;
+}
+
+static void insert_next(run *r) {
+    int place = r->inserted++;
+    const item *it = &r->plan.items[place];
+    char *input = malloc(it->input_size);
+    fill_pattern(input, it->input_size, r->p->random);
+    memcpy(input, &place, sizeof place);
+    uint64_t hash = hash_bytes(input, it->input_size, 0);
+
+    dole_rule rules[MOST_RULES];
+    for (size_t n = 0; n < it->rule_count; n++) {
+        dole_rule rule = it->rules[n];
+        if (rule.type == DOLE_RULE_INPUT && r->records[rule.value].yielded)
+            rule.type = DOLE_RULE_AFTER;
+        if (rule.type == DOLE_RULE_INPUT) {
+            const outcome *source = &r->records[rule.value].expected;
+            hash = hash_bytes(source->bytes, source->size, hash);
+        }
+        if (rule.type <= DOLE_RULE_NOT_WITH)
+            rule.value += r->first;
+        else if (rule.type <= DOLE_RULE_IN_ORDER)
+            rule.value = r->locks[rule.value];
+        rules[n] = rule;
+    }
+    dole_kind kind = it->sequel ? r->probe_then[it->sequel - nodes] : r->probe;
+    dole_id id;
+    CHECK_OK(it->rule_count ? dole_insert_with(r->p->d, kind, input, it->input_size, rules,
+                                               it->rule_count, &id)
+                            : dole_insert(r->p->d, kind, input, it->input_size, &id));
+    free(input);
+    if (place == 0)
+        r->first = id;
+    CHECK_EQ(id, r->first + place);
+    r->records[place].expected = predict(r, it, hash);
+}
+
+static int take(run *r, int most) {
+    int count = 0;
+    for (const dole_result *result; count < most && (result = dole_next_result(r->p->d)); count++) {
+        int64_t place = result->id - r->first;
+        CHECK(0 <= place && place < r->inserted && !r->records[place].yielded && result->message);
+        CHECK(!r->p->yields_in_order || place == r->taken);
+        record *got = &r->records[place];
+        got->yielded = true;
+        got->status = result->status;
+        got->code = result->code;
+        got->size = result->size;
+        got->hash = hash_bytes(result->bytes, result->size, 0);
+        r->taken++;
+    }
+    CHECK_EQ(dole_outstanding(r->p->d), r->inserted - r->taken);
+    return count;
+}
+
+static void manage(run *r, program *dice) {
+    int runs_one_in = ONE_OF(dice, int, 3, 30, 1000), cancels_one_in = ONE_OF(dice, int, 8, 1000);
+    while (r->inserted < r->plan.count) {
+        insert_next(r);
+        if (one_in(dice, cancels_one_in)) {
+            int place = r->inserted - 1 - below(dice, r->inserted < 10 ? r->inserted : 10);
+            CHECK_OK(dole_cancel(r->p->d, r->first + place));
+            r->records[place].cancelled = true;
+        }
+        if (one_in(dice, runs_one_in)) {
+            int count = below(dice, 10), left = r->inserted - r->taken;
+            double seconds = ONE_OF(dice, double, 0, 1e-3, INFINITY);
+            CHECK_OK(dole_run(r->p->d, count, seconds));
+            int taken = take(r, count);
+            CHECK(seconds != INFINITY || taken == (count < left ? count : left));
+        }
+    }
+}
+
+static void judge(const run *r, int place, bool stopped) {
+    const item *it = &r->plan.items[place];
+    const record *got = &r->records[place];
+    bool blocked = false;
+    for (size_t n = 0; n < it->rule_count; n++)
+        if (it->rules[n].type <= DOLE_RULE_INPUT)
+            blocked |= r->records[it->rules[n].value].status != DOLE_OK;
+    if (blocked) {
+        CHECK(got->status == DOLE_ERR_CANCELLED && board[CALLS + place] == 0);
+        return;
+    }
+    CHECK_LE(board[CALLS + place], 1 + r->p->retries);
+    if (stopped || got->cancelled) {
+        /* A failed callback is not retried once it is cancelled. */
+        if (got->status == DOLE_ERR_CANCELLED || (it->failures && got->code == PROBE_CODE))
+            return;
+    }
+    if (got->status != got->expected.status)
+        FAIL("item %d ended with %d, not %d (form %d, cancelled %d, stopped %d)", place,
+             got->status, got->expected.status, it->sequel ? (int)it->sequel->form : -1,
+             got->cancelled, stopped);
+    if (got->status == DOLE_ERR_TASK)
+        CHECK(0 < got->code && got->code < 32 && (got->expected.codes >> got->code & 1));
+    if (got->status == DOLE_OK) {
+        CHECK_EQ(got->size, got->expected.size);
+        CHECK(got->hash == hash_bytes(got->expected.bytes, got->expected.size, 0));
+        CHECK_EQ(board[CALLS + place], 1 + it->failures);
+    }
+}
+
+void run_batch(program *p) {
+    run *r = calloc(1, sizeof *r);
+    r->p = p;
+    draw_plan(p, &r->plan);
+    define(r);
+    program managers_dice = {.random = draw(p)};
+    if (dole_is_manager(p->d))
+        manage(r, &managers_dice);
+    int status = dole_finish(p->d);
+    if (status != DOLE_OK && status != DOLE_ERR_TASK)
+        FAIL("dole_finish gave %d: %s", status, dole_last_error());
+    CHECK_SAME_TEXT(status ? dole_last_error() : "");
+    take(r, MOST_ITEMS + 1);
+    CHECK_EQ(r->taken, r->inserted);
+
+    bool failed = false;
+    for (int place = 0; place < r->inserted; place++)
+        failed |= r->records[place].status == DOLE_ERR_TASK;
+    CHECK_EQ(status, check_max(failed) ? DOLE_ERR_TASK : DOLE_OK);
+    for (int place = 0; place < r->inserted; place++)
+        judge(r, place, failed && p->stops_on_error);
+    for (int place = 0; place < r->inserted; place++)
+        free(r->records[place].expected.bytes);
+    free(r);
+}

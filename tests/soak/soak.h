@@ -1,0 +1,31 @@
+/* A seed stands for a whole program. Every rank draws the same numbers, so all know the plan. */
+#ifndef DOLE_SOAK_H
+#define DOLE_SOAK_H
+
+#include "board.h"
+#include "mix.h"
+
+typedef struct {
+    uint64_t random;
+    dole_distributor *d;
+    int manager, retries;
+    bool stops_on_error, yields_in_order;
+} program;
+
+static inline uint64_t draw(program *p) { return mix(p->random++); }
+static inline int below(program *p, int bound) { return (int)(draw(p) % (uint64_t)bound); }
+static inline bool one_in(program *p, int n) { return below(p, n) == 0; }
+
+#define ONE_OF(p, type, ...)                                                                       \
+    ((type[]){__VA_ARGS__}[below(p, (int)COUNT_OF(((type[]){__VA_ARGS__})))])
+
+/* Now and then takes a while, so that ranks drift apart. */
+static inline void dawdle(uint64_t hash) {
+    if (mix(hash) % 64 == 0)
+        check_sleep(1e-6 * (double)(hash % 1000));
+}
+
+void run_loop(program *p);
+void run_batch(program *p);
+
+#endif
