@@ -64,9 +64,17 @@ template <class R, class C, class... Ps> ShapeFrom<R, Ps...> shape_of(R (C::*)(P
 template <class R, class C, class... Ps> ShapeFrom<R, Ps...> shape_of(R (C::*)(Ps...) const);
 template <class F> auto shape_of(const F &) -> decltype(shape_of(&F::operator()));
 
-template <class F, class = void> struct ShapeOf {
+template <class F> constexpr bool require_signature() {
     static_assert(sizeof(F) == 0, "Dole: a kind's types are read from its callback, so name the "
                                   "type of every parameter: no auto, and no overloads");
+    return false;
+}
+
+// The members are stand-ins, so that no other error buries that one.
+template <class F, class = void> struct ShapeOf : ShapeFrom<void> {
+    static constexpr bool readable = require_signature<F>();
+    static_assert(!readable); // Makes the compiler evaluate it here.
+    static void run(F &, Task &, Reader) {}
 };
 template <class F>
 struct ShapeOf<F, std::void_t<decltype(shape_of(std::declval<F>()))>>

@@ -25,8 +25,37 @@ template <class T> inline constexpr bool is_plain = detail::looks_plain<T>();
 
 namespace detail {
 
-// Standard types that copy trivially are still only as plain as what they hold or refer to.
-template <class T, class = void> inline constexpr bool plain_inside = true;
+// A struct's fields are inspected by trying to initialise them. Each element of a C array counts
+// as a field, hence the limit.
+inline constexpr std::size_t inspected_fields = 32;
+
+template <std::size_t> struct AnyValue { template <class T> operator T() const; };
+struct UnplainValue {
+    template <class T, std::enable_if_t<!is_plain<T>, int> = 0> operator T() const;
+};
+struct UnrelatedValue {};
+
+/// Whether the field of T that comes after `Earlier` others can be initialised from a `Value`.
+template <class T, class Earlier, class Value, class = void> inline constexpr bool accepts = false;
+template <class T, std::size_t... Is, class Value>
+inline constexpr bool accepts<T, std::index_sequence<Is...>, Value,
+                              std::void_t<decltype(T{AnyValue<Is>{}..., Value{}})>> = true;
+
+template <class T, std::size_t Field = 0> constexpr bool has_plain_fields() {
+    using Earlier = std::make_index_sequence<Field>;
+    if constexpr (!std::is_aggregate_v<T> || std::is_union_v<T>)
+        return true;
+    // A field whose constructor takes anything at all says nothing by taking an UnplainValue.
+    else if constexpr (accepts<T, Earlier, UnplainValue> && !accepts<T, Earlier, UnrelatedValue>)
+        return false;
+    else if constexpr (Field + 1 < inspected_fields && accepts<T, Earlier, AnyValue<0>>)
+        return has_plain_fields<T, Field + 1>();
+    else
+        return true;
+}
+
+// A type that copies trivially is still only as plain as what it holds or refers to.
+template <class T, class = void> inline constexpr bool plain_inside = has_plain_fields<T>();
 template <class T>
 inline constexpr bool plain_inside<T, std::void_t<typename T::element_type>> = false; // spans
 template <class T> inline constexpr bool plain_inside<std::reference_wrapper<T>> = false;
@@ -41,30 +70,6 @@ inline constexpr bool plain_inside<std::pair<A, B>> = (is_plain<A> && is_plain<B
 template <class... Ts>
 inline constexpr bool plain_inside<std::tuple<Ts...>> = (is_plain<Ts> && ...);
 
-// A struct hides a pointer if it can be initialised from so many values of any type, but not from
-// as many plain ones. Each element of a C array counts as a field, hence the limit.
-inline constexpr std::size_t inspected_fields = 32;
-
-template <std::size_t> struct AnyField { template <class T> operator T() const; };
-template <std::size_t> struct PlainField {
-    template <class T, std::enable_if_t<is_plain<T>, int> = 0> operator T() const;
-};
-
-template <class T, template <std::size_t> class Field, class Indices, class = void>
-inline constexpr bool takes_fields = false;
-template <class T, template <std::size_t> class Field, std::size_t... Is>
-inline constexpr bool
-    takes_fields<T, Field, std::index_sequence<Is...>, std::void_t<decltype(T{Field<Is>{}...})>> =
-        true;
-
-template <class T, std::size_t Count = 0> constexpr bool has_plain_fields() {
-    if constexpr (Count < inspected_fields &&
-                  takes_fields<T, AnyField, std::make_index_sequence<Count + 1>>)
-        return has_plain_fields<T, Count + 1>();
-    else
-        return Count == 0 || takes_fields<T, PlainField, std::make_index_sequence<Count>>;
-}
-
 // Trivial assignment is not asked for, since std::pair lacks it.
 template <class T> constexpr bool looks_plain() {
     if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>)
@@ -73,8 +78,6 @@ template <class T> constexpr bool looks_plain() {
                        std::is_reference_v<T> || !std::is_trivially_copy_constructible_v<T> ||
                        !std::is_trivially_destructible_v<T>)
         return false;
-    else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>)
-        return plain_inside<std::remove_cv_t<T>> && has_plain_fields<T>();
     else
         return plain_inside<std::remove_cv_t<T>>;
 }
