@@ -25,6 +25,11 @@ function(dole_find_mpi fallback)
   endforeach()
   find_package(MPI COMPONENTS ${enabled})
 
+  # Dole's module needs mpi_f08, which suits only the compiler that built the MPI.
+  if(NOT MPI_Fortran_HAVE_F08_MODULE)
+    set(MPI_Fortran_FOUND FALSE)
+  endif()
+
   set(found "")
   foreach(language IN LISTS enabled)
     if(MPI_${language}_FOUND)

@@ -5,6 +5,10 @@ set(DOLE_TEST_TIMEOUT 120)
 string(TOLOWER "${DOLE_MPI_FAMILY}" DOLE_TEST_MPI)
 string(REPLACE " " "" DOLE_TEST_MPI "${DOLE_TEST_MPI}") # openmpi or mpich
 
+# CTest reads this first, so every test's launch uses the mpiexec of the MPI that was found.
+file(CONFIGURE OUTPUT launcher.cmake CONTENT "set(ENV{MPIEXEC} [[@MPIEXEC_EXECUTABLE@]])" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${PROJECT_BINARY_DIR}/launcher.cmake")
+
 # dole_add_program(NAME SOURCES file... [LIBRARIES target...])
 #
 # A program linked to Dole, with warnings as errors. One with Fortran sources is left out where
