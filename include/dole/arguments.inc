@@ -1,0 +1,195 @@
+! Turns Fortran arguments into what C takes: numbers of any kind, ranges, and data of any type.
+!
+! No array is ever taken as an assumed-shape class(*): gfortran 12 passes a section such as
+! cells%mass to one with the wrong address and stride, and the callee cannot tell. So arrays of
+! numbers have typed procedures, and other arrays come as pointers, where the fault does show.
+module dole_impl_arguments
+   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
+   use dole_impl_c_functions
+   use dole_impl_errors
+   implicit none
+   private
+   public :: read_integer, read_range, check_one_per_index
+   public :: layout, layout_of, scalar_at, bytes_in, slice_size, slice_count, copy_bytes, allocate_bytes
+   public :: records_at, write_back_records
+
+   integer, parameter, public :: max_rank = 15
+
+   ! Where a scalar or a contiguous array lies, and its shape. Sizes are in bytes.
+   type :: layout
+      type(c_ptr) :: address
+      integer(int64) :: element_size
+      integer :: rank
+      integer(int64) :: extents(max_rank) = 1
+   end type layout
+
+   ! An unlimited polymorphic object may be the target of a pointer to a bind(c) type, which is
+   ! Fortran 2008's one way to its address.
+   type, bind(c) :: first_byte
+      integer(c_int8_t) :: byte
+   end type first_byte
+
+contains
+
+   subroutine read_integer(name, argument, number, trouble)
+      character(len=*), intent(in) :: name
+      class(*), intent(in) :: argument
+      integer(int64), intent(out) :: number
+      type(problem), intent(inout) :: trouble
+      select type (argument)
+      type is (integer(int32))
+         number = argument
+      type is (integer(int64))
+         number = argument
+      type is (integer(int16))
+         number = argument
+      type is (integer(int8))
+         number = argument
+      class default
+         number = 0
+         call bad_argument(trouble, name//" must be an integer of at most 64 bits")
+      end select
+   end subroutine read_integer
+
+   ! Inclusive bounds become [begin, end), so an index is the same number in every message.
+   subroutine read_range(first, last, begin, end, trouble)
+      class(*), intent(in) :: first, last
+      integer(int64), intent(out) :: begin, end
+      type(problem), intent(inout) :: trouble
+      call read_integer("first", first, begin, trouble)
+      call read_integer("last", last, end, trouble)
+      if (end < huge(end)) then
+         end = end + 1
+      else
+         call bad_argument(trouble, "last must be less than huge(1_int64)")
+      end if
+   end subroutine read_range
+
+   subroutine check_one_per_index(name, array, begin, end, trouble)
+      character(len=*), intent(in) :: name
+      type(layout), intent(in) :: array
+      integer(int64), intent(in) :: begin, end
+      type(problem), intent(inout) :: trouble
+      if (end <= begin) then
+         if (slice_count(array) == 0) return
+      else if (begin <= huge(begin) - slice_count(array)) then
+         if (begin + slice_count(array) == end) return
+      end if
+      call bad_argument(trouble, "the last dimension of "//name//" has extent " &
+                        //decimal(slice_count(array))//", but the loop runs from "//decimal(begin) &
+                        //" to "//decimal(end - 1)//"; pass the section that the loop fills")
+   end subroutine check_one_per_index
+
+   pure type(layout) function layout_of(address, element_bits, rank, extents)
+      type(c_ptr), value :: address
+      integer, value :: element_bits, rank
+      integer(int64), intent(in) :: extents(rank)
+      layout_of = layout(address, element_bits/8, rank)
+      layout_of%extents(:rank) = extents
+   end function layout_of
+
+   function scalar_at(scalar)
+      class(*), intent(in), target, optional :: scalar
+      type(layout) :: scalar_at
+      type(first_byte), pointer :: start
+      scalar_at = layout(c_null_ptr, 0, 0)
+      if (.not. present(scalar)) return
+      start => scalar
+      scalar_at%address = c_loc(start)
+      select type (scalar)
+      type is (character(len=*))
+         ! gfortran's storage_size of a polymorphic string is that of one character.
+         scalar_at%element_size = len(scalar, int64)
+      class default
+         scalar_at%element_size = storage_size(scalar, int64)/8
+      end select
+   end function scalar_at
+
+   pure integer(c_size_t) function bytes_in(data)
+      type(layout), intent(in) :: data
+      bytes_in = int(data%element_size*product(data%extents(:data%rank)), c_size_t)
+   end function bytes_in
+
+   ! An array's slices along its last dimension are what belongs to one index, or to one task.
+   pure integer(c_size_t) function slice_size(array)
+      type(layout), intent(in) :: array
+      slice_size = int(array%element_size*product(array%extents(:array%rank - 1)), c_size_t)
+   end function slice_size
+
+   pure integer(int64) function slice_count(array)
+      type(layout), intent(in) :: array
+      slice_count = array%extents(array%rank)
+   end function slice_count
+
+   subroutine copy_bytes(to, from, size)
+      type(c_ptr), intent(in) :: to, from
+      integer(int64), intent(in) :: size
+      type(c_ptr) :: same_as_to
+      if (size > 0) same_as_to = c_memcpy(to, from, int(size, c_size_t))
+   end subroutine copy_bytes
+
+   ! Leaves room for `wanted` bytes and one more, so that c_loc has an element to name.
+   subroutine allocate_bytes(bytes, wanted, trouble)
+      integer(int8), allocatable, intent(inout) :: bytes(:)
+      integer(int64), intent(in) :: wanted
+      type(problem), intent(inout) :: trouble
+      integer :: failed
+      if (allocated(bytes)) then
+         if (size(bytes, kind=int64) == wanted + 1) return
+         deallocate (bytes)
+      end if
+      allocate (bytes(0:wanted), stat=failed)
+      if (failed /= 0) call trouble%note(DOLE_ERR_MEMORY, "there is no memory for a copy of " &
+                                         //decimal(wanted)//" bytes; use smaller pieces")
+   end subroutine allocate_bytes
+
+   ! Gives the records where they lie or, if there are gaps between them, packed into `copy`.
+   subroutine records_at(records, data, copy, trouble)
+      class(*), pointer, intent(in) :: records(:)
+      type(layout), intent(out) :: data
+      integer(int8), allocatable, target, intent(out) :: copy(:)
+      type(problem), intent(inout) :: trouble
+      class(*), pointer :: as_indexed(:)
+      type(layout) :: record
+      integer(int64) :: first, i
+
+      data = layout(c_null_ptr, 0, 1)
+      data%extents(1) = 0
+      if (.not. associated(records)) then
+         call bad_argument(trouble, "records is not allocated or associated")
+         return
+      end if
+      if (size(records, kind=int64) == 0) return
+      as_indexed => records(:)
+      if (.not. associated(as_indexed, records)) then
+         call bad_argument(trouble, "this compiler cannot pass a section such as a%b as records; " &
+                           //"copy it to an array of its own")
+         return
+      end if
+
+      first = lbound(records, 1, int64)
+      data = scalar_at(records(first))
+      data%rank = 1
+      data%extents(1) = size(records, kind=int64)
+      if (is_contiguous(records)) return
+      call allocate_bytes(copy, data%element_size*data%extents(1), trouble)
+      if (trouble%found()) return
+      do i = 0, data%extents(1) - 1
+         record = scalar_at(records(first + i))
+         call copy_bytes(c_loc(copy(i*data%element_size)), record%address, data%element_size)
+      end do
+      data%address = c_loc(copy(0))
+   end subroutine records_at
+
+   subroutine write_back_records(records, copy)
+      class(*), pointer, intent(in) :: records(:)
+      integer(int8), allocatable, target, intent(in) :: copy(:)
+      type(layout) :: record
+      integer(int64) :: i
+      if (.not. allocated(copy)) return
+      do i = 0, size(records, kind=int64) - 1
+         record = scalar_at(records(lbound(records, 1, int64) + i))
+         call copy_bytes(record%address, c_loc(copy(i*record%element_size)), record%element_size)
+      end do
+   end subroutine write_back_records
+end module dole_impl_arguments

@@ -1,0 +1,249 @@
+! The distributor, and the loop whose body stays in the caller, whose bounds it remembers.
+module dole_impl_distributor
+   use, intrinsic :: iso_fortran_env, only: int8, int32, int64
+   use mpi_f08, only: MPI_Comm
+   use dole_impl_c_functions
+   use dole_impl_errors
+   use dole_impl_arguments
+   implicit none
+   private
+   public :: dole_distributor, dole_create, dole_set_options, dole_destroy, dole_is_manager
+   public :: dole_loop_begin, dole_loop_next, dole_loop_end
+   public :: handle_of, owned, keep_until_destroyed, gather_and_end
+
+   ! Something that the library points to for as long as the distributor lives.
+   type, abstract :: owned
+      class(owned), pointer, private :: next => null()
+   end type owned
+
+   type :: open_loop
+      logical :: begun = .false., bounds_too_narrow = .false.
+      integer(int64) :: begin = 0, end = 0
+   end type open_loop
+
+   type :: dole_distributor
+      private
+      type(c_ptr) :: handle = c_null_ptr
+      type(open_loop) :: loop
+      class(owned), pointer :: belongings => null()
+   end type dole_distributor
+
+   interface dole_create
+      module procedure create_mpi, create_mpi_f08
+   end interface
+
+   interface dole_loop_next
+      module procedure next_32_32, next_32_64, next_64_32, next_64_64
+   end interface
+
+   interface dole_loop_end
+      module procedure end_plain, end_with_records
+   end interface
+
+contains
+
+   subroutine create_mpi(d, comm, options, stat, errmsg)
+      type(dole_distributor), intent(out) :: d
+      integer, intent(in) :: comm
+      character(len=*), intent(in), optional :: options
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      integer(c_int) :: status
+      if (present(options)) then
+         status = c_create_fortran(int(comm, c_int), c_string(options), d%handle)
+      else
+         status = c_create_fortran(int(comm, c_int), c_string(""), d%handle)
+      end if
+      call report("dole_create", status, stat, errmsg)
+   end subroutine create_mpi
+
+   subroutine create_mpi_f08(d, comm, options, stat, errmsg)
+      type(dole_distributor), intent(out) :: d
+      type(MPI_Comm), intent(in) :: comm
+      character(len=*), intent(in), optional :: options
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      call create_mpi(d, int(comm%MPI_VAL), options, stat, errmsg)
+   end subroutine create_mpi_f08
+
+   subroutine dole_set_options(d, options, stat, errmsg)
+      type(dole_distributor), intent(in) :: d
+      character(len=*), intent(in) :: options
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      call report("dole_set_options", c_set_options(d%handle, c_string(options)), stat, errmsg)
+   end subroutine dole_set_options
+
+   subroutine dole_destroy(d, stat, errmsg)
+      type(dole_distributor), intent(inout) :: d
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      class(owned), pointer :: item
+      integer(c_int) :: status
+
+      status = c_destroy(d%handle)
+      ! A stale copy of a destroyed distributor is a bad argument, and its belongings are gone.
+      if (.not. c_associated(d%handle) .and. status /= DOLE_ERR_ARGUMENT) then
+         do while (associated(d%belongings))
+            item => d%belongings
+            d%belongings => item%next
+            deallocate (item)
+         end do
+      end if
+      if (.not. c_associated(d%handle)) d = dole_distributor(loop=open_loop())
+      call report("dole_destroy", status, stat, errmsg)
+   end subroutine dole_destroy
+
+   logical function dole_is_manager(d)
+      type(dole_distributor), intent(in) :: d
+      dole_is_manager = c_is_manager(d%handle)
+   end function dole_is_manager
+
+   pure type(c_ptr) function handle_of(d)
+      type(dole_distributor), intent(in) :: d
+      handle_of = d%handle
+   end function handle_of
+
+   subroutine keep_until_destroyed(d, item)
+      type(dole_distributor), intent(inout) :: d
+      class(owned), pointer, intent(in) :: item
+      item%next => d%belongings
+      d%belongings => item
+   end subroutine keep_until_destroyed
+
+   subroutine dole_loop_begin(d, first, last, stat, errmsg)
+      type(dole_distributor), intent(inout) :: d
+      class(*), intent(in) :: first, last
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      type(problem) :: trouble
+      integer(int64) :: begin, end
+      integer(c_int) :: status
+
+      call read_range(first, last, begin, end, trouble)
+      if (trouble%found()) then
+         status = refuse(d%handle, trouble)
+      else
+         ! Whether there is anything to gather is not known until dole_loop_end.
+         status = c_loop_begin_gather(d%handle, begin, end)
+      end if
+      if (status == DOLE_OK) d%loop = open_loop(begun=.true., begin=begin, end=end)
+      call report("dole_loop_begin", status, stat, errmsg)
+   end subroutine dole_loop_begin
+
+   logical function next_64_64(d, first, last) result(more)
+      type(dole_distributor), intent(inout) :: d
+      integer(int64), intent(out) :: first, last
+      integer(c_int64_t) :: begin, end
+      more = c_loop_next(d%handle, begin, end)
+      first = 1
+      last = 0
+      if (.not. more) return
+      first = begin
+      last = end - 1
+   end function next_64_64
+
+   ! The whole range must fit 32 bits, not just this chunk, so that no timing decides the outcome.
+   logical function next_32_32(d, first, last) result(more)
+      type(dole_distributor), intent(inout) :: d
+      integer(int32), intent(out) :: first, last
+      integer(int64), parameter :: widest = huge(1_int32)
+      integer(int64) :: wide_first, wide_last
+
+      if (d%loop%begin < d%loop%end .and. (d%loop%begin < -widest - 1 .or. d%loop%end > widest + 1)) then
+         d%loop%bounds_too_narrow = .true.
+         more = .false.
+         first = 1
+         last = 0
+      else
+         more = next_64_64(d, wide_first, wide_last)
+         first = int(wide_first, int32)
+         last = int(wide_last, int32)
+      end if
+   end function next_32_32
+
+   logical function next_32_64(d, first, last) result(more)
+      type(dole_distributor), intent(inout) :: d
+      integer(int32), intent(out) :: first
+      integer(int64), intent(out) :: last
+      integer(int32) :: narrow_last
+      more = next_32_32(d, first, narrow_last)
+      last = narrow_last
+   end function next_32_64
+
+   logical function next_64_32(d, first, last) result(more)
+      type(dole_distributor), intent(inout) :: d
+      integer(int64), intent(out) :: first
+      integer(int32), intent(out) :: last
+      integer(int32) :: narrow_first
+      more = next_32_32(d, narrow_first, last)
+      first = narrow_first
+   end function next_64_32
+
+   subroutine end_plain(d, code, stat, errmsg)
+      type(dole_distributor), intent(inout) :: d
+      integer, intent(in), optional :: code
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      type(problem) :: trouble
+      call end_loop(d, trouble, code=code, stat=stat, errmsg=errmsg)
+   end subroutine end_plain
+
+   subroutine gather_and_end(d, gather, code, stat, errmsg)
+      type(dole_distributor), intent(inout) :: d
+      type(layout), intent(in) :: gather
+      integer, intent(in), optional :: code
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      type(problem) :: trouble
+      call end_loop(d, trouble, "gather", gather, code, stat, errmsg)
+   end subroutine gather_and_end
+
+   subroutine end_with_records(d, code, stat, errmsg, records)
+      type(dole_distributor), intent(inout) :: d
+      integer, intent(in), optional :: code
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      class(*), pointer, intent(in) :: records(:)
+      integer(int8), allocatable, target :: copy(:)
+      type(problem) :: trouble
+      type(layout) :: data
+      call records_at(records, data, copy, trouble)
+      call end_loop(d, trouble, "records", data, code, stat, errmsg)
+      call write_back_records(records, copy)
+   end subroutine end_with_records
+
+   subroutine end_loop(d, trouble, name, gather, code, stat, errmsg)
+      type(dole_distributor), intent(inout) :: d
+      type(problem), intent(inout) :: trouble
+      character(len=*), intent(in), optional :: name
+      type(layout), intent(in), optional :: gather
+      integer, intent(in), optional :: code
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      integer(c_int) :: own_code, status
+
+      own_code = 0
+      if (present(code)) own_code = int(code, c_int)
+      if (d%loop%bounds_too_narrow) call bad_argument(trouble, "the loop runs from " &
+         //decimal(d%loop%begin)//" to "//decimal(d%loop%end - 1)//", beyond 32-bit integers; " &
+         //"give dole_loop_next two variables of type integer(int64)")
+      if (present(gather)) then
+         if (.not. d%loop%begun) call trouble%note(DOLE_ERR_STATE, "no loop is open; " &
+            //"call dole_loop_begin first, with the same distributor variable")
+         call check_one_per_index(name, gather, d%loop%begin, d%loop%end, trouble)
+      end if
+
+      if (trouble%found()) then
+         status = refuse(d%handle, trouble)
+      else if (present(gather)) then
+         status = c_loop_end_gather(d%handle, own_code, slice_size(gather), &
+                                    gather%address)
+      else
+         status = c_loop_end(d%handle, own_code)
+      end if
+      ! DOLE_ERR_STATE changes nothing, so the loop may still be open.
+      if (status /= DOLE_ERR_STATE) d%loop = open_loop()
+      call report("dole_loop_end", status, stat, errmsg)
+   end subroutine end_loop
+end module dole_impl_distributor
