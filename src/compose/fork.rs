@@ -86,7 +86,7 @@ impl Engine {
             let destination = Destination::Part(key, fork.begun as u32);
             fork.begun += 1;
             fork.live += 1;
-            context.feeds_step = false;
+            context.feeds_step &= matches!(fork.goal, Goal::Any { .. });
             context.branch = self.next_branch();
             self.work.push(Work::Advance(key));
             self.work.push(Work::Begin(run, (context, destination)));

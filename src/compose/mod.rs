@@ -16,6 +16,8 @@ mod launch;
 mod names;
 mod rules;
 mod shape;
+#[cfg(test)]
+pub mod tests;
 mod unfold;
 mod value;
 

@@ -11,7 +11,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Arrival, Claims, Prompt, Scheduler, State, TaskKey};
+use super::{Arrival, Claims, Prompt, Scheduler, State, Task, TaskKey};
 
 pub const PATIENCE: u8 = 8;
 
@@ -75,12 +75,21 @@ impl<T: Copy> Scheduler<T> {
                 serializer.parked(claim.is_exclusive()).insert(task.arrival, key);
                 parked += 1;
             }
-            if task.setbacks >= PATIENCE && claim.is_exclusive() {
-                serializer.insisting.insert(task.arrival);
-                self.queues.insisting.insert(key);
-            }
         }
         task.state = State::Parked(parked);
+        if task.setbacks >= PATIENCE {
+            self.insist(key);
+        }
+    }
+
+    fn insist(&mut self, key: TaskKey) {
+        let Task { arrival, ref claims, .. } = self.tasks[key];
+        for claim in claims.clone().into_iter().filter(|claim| claim.is_exclusive()) {
+            self.serializers[claim.serializer() as usize].insisting.insert(arrival);
+            self.queues.insisting.insert(key);
+            // A sharer that was next may now give way to a later writer.
+            self.prompt_serializer(claim.serializer());
+        }
     }
 
     pub(super) fn leave_queue(&mut self, key: TaskKey) {

@@ -10,6 +10,8 @@
 
 mod contention;
 mod serializer;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::cmp::Reverse;
