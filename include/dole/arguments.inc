@@ -1,8 +1,8 @@
 ! Turns Fortran arguments into what C takes: numbers of any kind, ranges, and data of any type.
 !
-! No array is ever taken as an assumed-shape class(*): gfortran 12 passes a section such as
-! cells%mass to one with the wrong address and stride, and the callee cannot tell. So arrays of
-! numbers have typed procedures, and other arrays come as pointers, where the fault does show.
+! No array is ever taken as class(*): gfortran 12 passes a section such as cells%mass to one with
+! the wrong address and stride, and the callee cannot tell. So arrays of numbers have typed
+! procedures, and other arrays are taken an element at a time.
 module dole_impl_arguments
    use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
    use dole_impl_c_functions
@@ -10,8 +10,7 @@ module dole_impl_arguments
    implicit none
    private
    public :: read_integer, read_range, check_one_per_index
-   public :: layout, layout_of, scalar_at, bytes_in, slice_size, slice_count, copy_bytes, allocate_bytes
-   public :: records_at, write_back_records
+   public :: layout, layout_of, scalar_at, bytes_in, slice_size, slice_count, copy_bytes
 
    integer, parameter, public :: max_rank = 15
 
@@ -127,69 +126,4 @@ contains
       type(c_ptr) :: same_as_to
       if (size > 0) same_as_to = c_memcpy(to, from, int(size, c_size_t))
    end subroutine copy_bytes
-
-   ! Leaves room for `wanted` bytes and one more, so that c_loc has an element to name.
-   subroutine allocate_bytes(bytes, wanted, trouble)
-      integer(int8), allocatable, intent(inout) :: bytes(:)
-      integer(int64), intent(in) :: wanted
-      type(problem), intent(inout) :: trouble
-      integer :: failed
-      if (allocated(bytes)) then
-         if (size(bytes, kind=int64) == wanted + 1) return
-         deallocate (bytes)
-      end if
-      allocate (bytes(0:wanted), stat=failed)
-      if (failed /= 0) call trouble%note(DOLE_ERR_MEMORY, "there is no memory for a copy of " &
-                                         //decimal(wanted)//" bytes; use smaller pieces")
-   end subroutine allocate_bytes
-
-   ! Gives the records where they lie or, if there are gaps between them, packed into `copy`.
-   subroutine records_at(records, data, copy, trouble)
-      class(*), pointer, intent(in) :: records(:)
-      type(layout), intent(out) :: data
-      integer(int8), allocatable, target, intent(out) :: copy(:)
-      type(problem), intent(inout) :: trouble
-      class(*), pointer :: as_indexed(:)
-      type(layout) :: record
-      integer(int64) :: first, i
-
-      data = layout(c_null_ptr, 0, 1)
-      data%extents(1) = 0
-      if (.not. associated(records)) then
-         call bad_argument(trouble, "records is not allocated or associated")
-         return
-      end if
-      if (size(records, kind=int64) == 0) return
-      as_indexed => records(:)
-      if (.not. associated(as_indexed, records)) then
-         call bad_argument(trouble, "this compiler cannot pass a section such as a%b as records; " &
-                           //"copy it to an array of its own")
-         return
-      end if
-
-      first = lbound(records, 1, int64)
-      data = scalar_at(records(first))
-      data%rank = 1
-      data%extents(1) = size(records, kind=int64)
-      if (is_contiguous(records)) return
-      call allocate_bytes(copy, data%element_size*data%extents(1), trouble)
-      if (trouble%found()) return
-      do i = 0, data%extents(1) - 1
-         record = scalar_at(records(first + i))
-         call copy_bytes(c_loc(copy(i*data%element_size)), record%address, data%element_size)
-      end do
-      data%address = c_loc(copy(0))
-   end subroutine records_at
-
-   subroutine write_back_records(records, copy)
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target, intent(in) :: copy(:)
-      type(layout) :: record
-      integer(int64) :: i
-      if (.not. allocated(copy)) return
-      do i = 0, size(records, kind=int64) - 1
-         record = scalar_at(records(lbound(records, 1, int64) + i))
-         call copy_bytes(record%address, c_loc(copy(i*record%element_size)), record%element_size)
-      end do
-   end subroutine write_back_records
 end module dole_impl_arguments

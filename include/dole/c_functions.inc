@@ -35,7 +35,7 @@ module dole_impl_c_functions
          type(c_ptr), intent(inout) :: d
       end function
 
-      logical(c_bool) function c_is_manager(d) bind(c, name="dole_is_manager")
+      pure logical(c_bool) function c_is_manager(d) bind(c, name="dole_is_manager")
          import
          type(c_ptr), value :: d
       end function
@@ -171,7 +171,7 @@ module dole_impl_c_functions
          type(c_ptr), value :: d
       end function
 
-      integer(c_int64_t) function c_outstanding(d) bind(c, name="dole_outstanding")
+      pure integer(c_int64_t) function c_outstanding(d) bind(c, name="dole_outstanding")
          import
          type(c_ptr), value :: d
       end function
@@ -195,7 +195,7 @@ module dole_impl_c_functions
          type(c_ptr), value :: task
       end function
 
-      integer(c_size_t) function c_task_input_count(task) bind(c, name="dole_task_input_count")
+      pure integer(c_size_t) function c_task_input_count(task) bind(c, name="dole_task_input_count")
          import
          type(c_ptr), value :: task
       end function
@@ -228,12 +228,12 @@ module dole_impl_c_functions
          type(c_ptr), value :: task
       end function
 
-      integer(c_int64_t) function c_task_index(task) bind(c, name="dole_task_index")
+      pure integer(c_int64_t) function c_task_index(task) bind(c, name="dole_task_index")
          import
          type(c_ptr), value :: task
       end function
 
-      integer(c_int) function c_task_error(task) bind(c, name="dole_task_error")
+      pure integer(c_int) function c_task_error(task) bind(c, name="dole_task_error")
          import
          type(c_ptr), value :: task
       end function

@@ -1,6 +1,6 @@
 ! The distributor, and the loop whose body stays in the caller, whose bounds it remembers.
 module dole_impl_distributor
-   use, intrinsic :: iso_fortran_env, only: int8, int32, int64
+   use, intrinsic :: iso_fortran_env, only: int32, int64
    use mpi_f08, only: MPI_Comm
    use dole_impl_c_functions
    use dole_impl_errors
@@ -9,7 +9,7 @@ module dole_impl_distributor
    private
    public :: dole_distributor, dole_create, dole_set_options, dole_destroy, dole_is_manager
    public :: dole_loop_begin, dole_loop_next, dole_loop_end
-   public :: handle_of, owned, keep_until_destroyed, gather_and_end
+   public :: handle_of, owned, keep_until_destroyed, end_loop
 
    ! Something that the library points to for as long as the distributor lives.
    type, abstract :: owned
@@ -37,7 +37,7 @@ module dole_impl_distributor
    end interface
 
    interface dole_loop_end
-      module procedure end_plain, end_with_records
+      module procedure end_plain
    end interface
 
 contains
@@ -94,7 +94,7 @@ contains
       call report("dole_destroy", status, stat, errmsg)
    end subroutine dole_destroy
 
-   logical function dole_is_manager(d)
+   pure logical function dole_is_manager(d)
       type(dole_distributor), intent(in) :: d
       dole_is_manager = c_is_manager(d%handle)
    end function dole_is_manager
@@ -185,42 +185,16 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      type(problem) :: trouble
-      call end_loop(d, trouble, code=code, stat=stat, errmsg=errmsg)
+      call end_loop(d, code=code, stat=stat, errmsg=errmsg)
    end subroutine end_plain
 
-   subroutine gather_and_end(d, gather, code, stat, errmsg)
+   subroutine end_loop(d, gather, code, stat, errmsg)
       type(dole_distributor), intent(inout) :: d
-      type(layout), intent(in) :: gather
-      integer, intent(in), optional :: code
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      type(problem) :: trouble
-      call end_loop(d, trouble, "gather", gather, code, stat, errmsg)
-   end subroutine gather_and_end
-
-   subroutine end_with_records(d, code, stat, errmsg, records)
-      type(dole_distributor), intent(inout) :: d
-      integer, intent(in), optional :: code
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
-      type(problem) :: trouble
-      type(layout) :: data
-      call records_at(records, data, copy, trouble)
-      call end_loop(d, trouble, "records", data, code, stat, errmsg)
-      call write_back_records(records, copy)
-   end subroutine end_with_records
-
-   subroutine end_loop(d, trouble, name, gather, code, stat, errmsg)
-      type(dole_distributor), intent(inout) :: d
-      type(problem), intent(inout) :: trouble
-      character(len=*), intent(in), optional :: name
       type(layout), intent(in), optional :: gather
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
+      type(problem) :: trouble
       integer(c_int) :: own_code, status
 
       own_code = 0
@@ -231,7 +205,7 @@ contains
       if (present(gather)) then
          if (.not. d%loop%begun) call trouble%note(DOLE_ERR_STATE, "no loop is open; " &
             //"call dole_loop_begin first, with the same distributor variable")
-         call check_one_per_index(name, gather, d%loop%begin, d%loop%end, trouble)
+         call check_one_per_index("gather", gather, d%loop%begin, d%loop%end, trouble)
       end if
 
       if (trouble%found()) then

@@ -1353,7 +1353,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_1(gather), code, stat, errmsg)
+      call end_loop(d, layout_1(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_2(d, first, last, body, results, receive, stat, errmsg)
@@ -1388,7 +1388,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_2(gather), code, stat, errmsg)
+      call end_loop(d, layout_2(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_3(d, first, last, body, results, receive, stat, errmsg)
@@ -1423,7 +1423,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_3(gather), code, stat, errmsg)
+      call end_loop(d, layout_3(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_4(d, first, last, body, results, receive, stat, errmsg)
@@ -1458,7 +1458,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_4(gather), code, stat, errmsg)
+      call end_loop(d, layout_4(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_5(d, first, last, body, results, receive, stat, errmsg)
@@ -1493,7 +1493,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_5(gather), code, stat, errmsg)
+      call end_loop(d, layout_5(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_6(d, first, last, body, results, receive, stat, errmsg)
@@ -1528,7 +1528,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_6(gather), code, stat, errmsg)
+      call end_loop(d, layout_6(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_7(d, first, last, body, results, receive, stat, errmsg)
@@ -1563,7 +1563,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_7(gather), code, stat, errmsg)
+      call end_loop(d, layout_7(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_8(d, first, last, body, results, receive, stat, errmsg)
@@ -1598,7 +1598,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_8(gather), code, stat, errmsg)
+      call end_loop(d, layout_8(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_9(d, first, last, body, results, receive, stat, errmsg)
@@ -1633,7 +1633,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_9(gather), code, stat, errmsg)
+      call end_loop(d, layout_9(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_10(d, first, last, body, results, receive, stat, errmsg)
@@ -1668,7 +1668,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_10(gather), code, stat, errmsg)
+      call end_loop(d, layout_10(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_11(d, first, last, body, results, receive, stat, errmsg)
@@ -1703,7 +1703,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_11(gather), code, stat, errmsg)
+      call end_loop(d, layout_11(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_12(d, first, last, body, results, receive, stat, errmsg)
@@ -1738,7 +1738,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_12(gather), code, stat, errmsg)
+      call end_loop(d, layout_12(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_13(d, first, last, body, results, receive, stat, errmsg)
@@ -1773,7 +1773,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_13(gather), code, stat, errmsg)
+      call end_loop(d, layout_13(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_14(d, first, last, body, results, receive, stat, errmsg)
@@ -1808,7 +1808,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_14(gather), code, stat, errmsg)
+      call end_loop(d, layout_14(gather), code, stat, errmsg)
    end subroutine
 
    recursive subroutine for_15(d, first, last, body, results, receive, stat, errmsg)
@@ -1843,7 +1843,7 @@ contains
       integer, intent(in), optional :: code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call gather_and_end(d, layout_15(gather), code, stat, errmsg)
+      call end_loop(d, layout_15(gather), code, stat, errmsg)
    end subroutine
 
    subroutine insert_1(d, kind, input, rules, id, stat, errmsg)
@@ -1892,7 +1892,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_1(value), input, stat, errmsg)
+      call get(from, layout_1(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_2(d, kind, input, rules, id, stat, errmsg)
@@ -1941,7 +1941,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_2(value), input, stat, errmsg)
+      call get(from, layout_2(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_3(d, kind, input, rules, id, stat, errmsg)
@@ -1990,7 +1990,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_3(value), input, stat, errmsg)
+      call get(from, layout_3(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_4(d, kind, input, rules, id, stat, errmsg)
@@ -2039,7 +2039,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_4(value), input, stat, errmsg)
+      call get(from, layout_4(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_5(d, kind, input, rules, id, stat, errmsg)
@@ -2088,7 +2088,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_5(value), input, stat, errmsg)
+      call get(from, layout_5(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_6(d, kind, input, rules, id, stat, errmsg)
@@ -2137,7 +2137,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_6(value), input, stat, errmsg)
+      call get(from, layout_6(value), input, stat, errmsg)
    end subroutine
 
    subroutine insert_7(d, kind, input, rules, id, stat, errmsg)
@@ -2186,7 +2186,7 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      call get_array(from, layout_7(value), input, stat, errmsg)
+      call get(from, layout_7(value), input, stat, errmsg)
    end subroutine
 
 ! The module goes on with integer_operations.inc.

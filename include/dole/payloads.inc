@@ -1,12 +1,12 @@
 ! Reading what a task was given, or what it gave, into Fortran variables.
 module dole_impl_payloads
-   use, intrinsic :: iso_fortran_env, only: int8, int64
+   use, intrinsic :: iso_fortran_env, only: int64
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
    implicit none
    private
-   public :: dole_get, dole_count, payload, get_array
+   public :: dole_get, dole_count, payload, get
 
    ! A running task or a result.
    type, abstract :: payload
@@ -26,7 +26,7 @@ module dole_impl_payloads
    end interface
 
    interface dole_get
-      module procedure get_scalar, get_records
+      module procedure get_scalar
    end interface
 
 contains
@@ -52,7 +52,6 @@ contains
       integer, intent(in), optional :: input
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      type(problem) :: trouble
       type(layout) :: data
       integer(int64) :: letters
 
@@ -61,56 +60,31 @@ contains
       type is (character(len=*))
          letters = dole_count(from, " ", input)
          data%element_size = min(data%element_size, letters)
-         call fill(from, data, input, trouble)
-         if (.not. trouble%found()) value(letters + 1:) = ""
+         call get(from, data, input, stat, errmsg)
+         if (present(stat)) then
+            if (stat /= DOLE_OK) return
+         end if
+         value(letters + 1:) = ""
       class default
-         call fill(from, data, input, trouble)
+         call get(from, data, input, stat, errmsg)
       end select
-      call report_problem("dole_get", trouble, stat, errmsg)
    end subroutine get_scalar
 
-   subroutine get_array(from, value, input, stat, errmsg)
-      class(payload), target, intent(in) :: from
-      type(layout), intent(in) :: value
-      integer, intent(in), optional :: input
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      type(problem) :: trouble
-      call fill(from, value, input, trouble)
-      call report_problem("dole_get", trouble, stat, errmsg)
-   end subroutine get_array
-
-   subroutine get_records(from, input, stat, errmsg, records)
-      class(payload), target, intent(in) :: from
-      integer, intent(in), optional :: input
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
-      type(problem) :: trouble
-      type(layout) :: data
-      call records_at(records, data, copy, trouble)
-      call fill(from, data, input, trouble)
-      call write_back_records(records, copy)
-      call report_problem("dole_get", trouble, stat, errmsg)
-   end subroutine get_records
-
-   subroutine fill(from, data, input, trouble)
+   subroutine get(from, data, input, stat, errmsg)
       class(payload), target, intent(in) :: from
       type(layout), intent(in) :: data
       integer, intent(in), optional :: input
-      type(problem), intent(inout) :: trouble
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      type(problem) :: trouble
       type(c_ptr) :: address
       integer(int64) :: size
 
       call from%locate_bytes(input, address, size, trouble)
-      if (trouble%found()) return
-      if (size == bytes_in(data)) then
-         call copy_bytes(data%address, address, size)
-      else
-         call bad_argument(trouble, decimal(size)//" bytes were sent, but the variable takes " &
-            //decimal(int(bytes_in(data), int64))//"; give it the type, kind and size of what " &
-            //"was sent (dole_count tells the size)")
-      end if
-   end subroutine fill
+      if (size /= bytes_in(data)) call bad_argument(trouble, decimal(size)//" bytes were sent, " &
+         //"but the variable takes "//decimal(int(bytes_in(data), int64))//"; give it the type, " &
+         //"kind and size of what was sent (dole_count tells the size)")
+      if (.not. trouble%found()) call copy_bytes(data%address, address, size)
+      call report_problem("dole_get", trouble, stat, errmsg)
+   end subroutine get
 end module dole_impl_payloads

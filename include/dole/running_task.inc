@@ -1,6 +1,6 @@
 ! Registering a task's callback, and all that the callback may do.
 module dole_impl_running_task
-   use, intrinsic :: iso_fortran_env, only: int8, int64
+   use, intrinsic :: iso_fortran_env, only: int64
    use mpi_f08, only: MPI_Comm, MPI_COMM_NULL
    use dole_impl_c_functions
    use dole_impl_errors
@@ -39,11 +39,11 @@ module dole_impl_running_task
    end type registration
 
    interface dole_task_set_result
-      module procedure set_scalar_result, set_records_result
+      module procedure set_scalar_result
    end interface
 
    interface dole_task_spawn
-      module procedure spawn_scalar, spawn_records
+      module procedure spawn_scalar
    end interface
 
    interface dole_task_comm
@@ -149,19 +149,6 @@ contains
       call set_result(task, scalar_at(value), stat, errmsg)
    end subroutine set_scalar_result
 
-   subroutine set_records_result(task, stat, errmsg, records)
-      type(dole_task), intent(in) :: task
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
-      type(problem) :: trouble
-      type(layout) :: data
-      call records_at(records, data, copy, trouble)
-      call report_problem("dole_task_set_result", trouble, stat, errmsg)
-      if (.not. trouble%found()) call set_result(task, data, stat, errmsg)
-   end subroutine set_records_result
-
    subroutine spawn(task, kind, input, rules, id, stat, errmsg)
       type(dole_task), intent(in) :: task
       type(dole_kind), intent(in) :: kind
@@ -185,23 +172,6 @@ contains
       call spawn(task, kind, scalar_at(input), rules, id, stat, errmsg)
    end subroutine spawn_scalar
 
-   subroutine spawn_records(task, kind, rules, id, stat, errmsg, records)
-      type(dole_task), intent(in) :: task
-      type(dole_kind), intent(in) :: kind
-      type(dole_rule), intent(in), optional :: rules(:)
-      integer(int64), intent(out), optional :: id
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
-      type(problem) :: trouble
-      type(layout) :: data
-      if (present(id)) id = no_id
-      call records_at(records, data, copy, trouble)
-      call report_problem("dole_task_spawn", trouble, stat, errmsg)
-      if (.not. trouble%found()) call spawn(task, kind, data, rules, id, stat, errmsg)
-   end subroutine spawn_records
-
    subroutine dole_task_set_message(task, message, stat, errmsg)
       type(dole_task), intent(in) :: task
       character(len=*), intent(in) :: message
@@ -223,17 +193,17 @@ contains
       dole_task_cancelled = c_task_cancelled(task%handle)
    end function dole_task_cancelled
 
-   integer function dole_task_input_count(task)
+   pure integer function dole_task_input_count(task)
       type(dole_task), intent(in) :: task
       dole_task_input_count = int(c_task_input_count(task%handle))
    end function dole_task_input_count
 
-   integer(int64) function dole_task_index(task)
+   pure integer(int64) function dole_task_index(task)
       type(dole_task), intent(in) :: task
       dole_task_index = c_task_index(task%handle) + 1
    end function dole_task_index
 
-   integer function dole_task_error(task)
+   pure integer function dole_task_error(task)
       type(dole_task), intent(in) :: task
       dole_task_error = c_task_error(task%handle)
    end function dole_task_error

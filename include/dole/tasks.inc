@@ -1,6 +1,6 @@
 ! The manager's side of tasks: inserting them, running them and taking their results.
 module dole_impl_tasks
-   use, intrinsic :: iso_fortran_env, only: int8, int64, real32, real64
+   use, intrinsic :: iso_fortran_env, only: int8, int32, int64, real32, real64
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
@@ -25,11 +25,11 @@ module dole_impl_tasks
    end type dole_result
 
    interface dole_insert
-      module procedure insert_scalar, insert_records
+      module procedure insert_scalar
    end interface
 
    interface dole_insert_many
-      module procedure insert_many_records
+      module procedure insert_each
    end interface
 
 contains
@@ -57,23 +57,6 @@ contains
       call insert(d, kind, scalar_at(input), rules, id, stat, errmsg)
    end subroutine insert_scalar
 
-   subroutine insert_records(d, kind, rules, id, stat, errmsg, records)
-      type(dole_distributor), intent(in) :: d
-      type(dole_kind), intent(in) :: kind
-      type(dole_rule), intent(in), optional :: rules(:)
-      integer(int64), intent(out), optional :: id
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
-      type(problem) :: trouble
-      type(layout) :: data
-      if (present(id)) id = no_id
-      call records_at(records, data, copy, trouble)
-      call report_problem("dole_insert", trouble, stat, errmsg)
-      if (.not. trouble%found()) call insert(d, kind, data, rules, id, stat, errmsg)
-   end subroutine insert_records
-
    subroutine insert_many(d, kind, inputs, first, stat, errmsg)
       type(dole_distributor), intent(in) :: d
       type(dole_kind), intent(in) :: kind
@@ -88,21 +71,43 @@ contains
       if (present(first)) first = first_id
    end subroutine insert_many
 
-   subroutine insert_many_records(d, kind, first, stat, errmsg, records)
+   ! Takes the arrays that have no typed procedure, in array element order.
+   impure elemental subroutine insert_each(d, kind, inputs, id, stat, errmsg)
       type(dole_distributor), intent(in) :: d
       type(dole_kind), intent(in) :: kind
-      integer(int64), intent(out), optional :: first
+      class(*), target, intent(in) :: inputs
+      integer(int64), intent(out), optional :: id
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      class(*), pointer, intent(in) :: records(:)
-      integer(int8), allocatable, target :: copy(:)
       type(problem) :: trouble
-      type(layout) :: data
-      if (present(first)) first = no_id
-      call records_at(records, data, copy, trouble)
-      call report_problem("dole_insert_many", trouble, stat, errmsg)
-      if (.not. trouble%found()) call insert_many(d, kind, data, first, stat, errmsg)
-   end subroutine insert_many_records
+
+      ! Numbers go by slices, so a task for each element would be a surprise.
+      if (has_typed_procedures(inputs)) then
+         if (present(id)) id = no_id
+         call bad_argument(trouble, "numbers must come as an array of rank 1 to 7, with first=, " &
+                           //"stat= and errmsg= scalars; for one task, call dole_insert")
+         call report_problem("dole_insert_many", trouble, stat, errmsg)
+      else
+         call report("dole_insert_many", submit(c_insert_with, handle_of(d), kind, &
+                     scalar_at(inputs), id=id), stat, errmsg)
+      end if
+   end subroutine insert_each
+
+   pure logical function has_typed_procedures(x)
+      class(*), intent(in) :: x
+      select type (x)
+      type is (real(real32))
+      type is (real(real64))
+      type is (complex(real32))
+      type is (complex(real64))
+      type is (integer(int32))
+      type is (integer(int64))
+      class default
+         has_typed_procedures = .false.
+         return
+      end select
+      has_typed_procedures = .true.
+   end function has_typed_procedures
 
    recursive subroutine dole_run(d, count, seconds, stat, errmsg)
       type(dole_distributor), intent(in) :: d
@@ -158,7 +163,7 @@ contains
       call report("dole_finish", c_finish(handle_of(d)), stat, errmsg)
    end subroutine dole_finish
 
-   integer(int64) function dole_outstanding(d)
+   pure integer(int64) function dole_outstanding(d)
       type(dole_distributor), intent(in) :: d
       dole_outstanding = c_outstanding(handle_of(d))
    end function dole_outstanding
@@ -168,7 +173,6 @@ contains
       type(dole_distributor), intent(in) :: d
       type(dole_result), target, intent(inout) :: result
       type(c_result), pointer :: next
-      type(problem) :: left_to_dole_get
       type(c_ptr) :: address
 
       address = c_next_result(handle_of(d))
@@ -181,10 +185,21 @@ contains
       result%code = next%code
       result%rank = next%rank
       call read_c_string(next%message, result%message)
-      call allocate_bytes(result%bytes, int(next%size, int64), left_to_dole_get)
-      if (allocated(result%bytes)) &
-         call copy_bytes(c_loc(result%bytes(0)), next%bytes, int(next%size, int64))
+      call keep_bytes(result, next%bytes, int(next%size, int64))
    end function dole_next_result
+
+   ! One spare byte gives c_loc something to name. With no memory, dole_get reports the error.
+   subroutine keep_bytes(result, address, size)
+      type(dole_result), target, intent(inout) :: result
+      type(c_ptr), intent(in) :: address
+      integer(int64), intent(in) :: size
+      integer :: failed
+      if (allocated(result%bytes)) then
+         if (ubound(result%bytes, 1, int64) /= size) deallocate (result%bytes)
+      end if
+      if (.not. allocated(result%bytes)) allocate (result%bytes(0:size), stat=failed)
+      if (allocated(result%bytes)) call copy_bytes(c_loc(result%bytes(0)), address, size)
+   end subroutine keep_bytes
 
    subroutine locate_value(self, input, address, size, trouble)
       class(dole_result), target, intent(in) :: self

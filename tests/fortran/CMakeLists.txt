@@ -1,0 +1,24 @@
+add_test(NAME fortran_generated COMMAND "${PROJECT_SOURCE_DIR}/scripts/generate-fortran" --check)
+if(NOT TARGET Dole::fortran)
+  return()
+endif()
+
+find_package(OpenMP REQUIRED COMPONENTS Fortran)
+dole_add_test(fortran_suite
+  SOURCES checks.f90 chunks.f90 callbacks.f90 reductions.f90 payloads.f90 tasks.f90
+    computations.f90 jobs.f90 misuse.f90 suite.f90
+  LIBRARIES OpenMP::OpenMP_Fortran
+  LAYOUTS 1 3 2x2:messages 2x2:rma)
+# The examples are optimised; here run-time checks matter more.
+target_compile_options(fortran_suite PRIVATE "$<$<Fortran_COMPILER_ID:GNU>:-O0;-fcheck=bounds>")
+
+dole_add_program(fortran_aborts SOURCES aborts.f90)
+add_test(NAME fortran_aborts
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/aborts.sh" "${DOLE_LAUNCH}" ${DOLE_TEST_MPI}
+    $<TARGET_FILE:fortran_aborts>)
+
+if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+  add_test(NAME fortran_rejected
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/rejected.sh" "${CMAKE_Fortran_COMPILER}"
+      "-I$<TARGET_PROPERTY:dole_fortran,Fortran_MODULE_DIRECTORY>")
+endif()
