@@ -2,8 +2,10 @@
 
 use std::collections::TryReserveError;
 
+use serde::{Deserialize, Serialize};
+
 /// Why a call or a task did not succeed. The numbers are those of `dole.h`, and never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(i32)]
 pub enum Status {
     Argument = 1,
@@ -32,10 +34,17 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub status: Status,
     pub message: String,
+}
+
+impl Error {
+    /// The same error, as other ranks should read it.
+    pub fn on_rank(self, rank: usize) -> Error {
+        self.status.because(format!("{} (on rank {rank})", self.message))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,187 @@
+//! The options of a distributor, and which of them may change when.
+
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::error::{Result, fail};
+
+/// The environment variable that overrides the program's options.
+pub const VARIABLE: &str = "DOLE_OPTIONS";
+
+/// The most bytes that either ring may hold.
+const MAX_RING_BYTES: usize = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ManagerWorks {
+    Auto,
+    Yes,
+    No,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Auto,
+    Rma,
+    Messages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    Auto,
+    Static,
+    Dynamic,
+    Guided,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Completion,
+    Insertion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    Stop,
+    Continue,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Report {
+    No,
+    Text,
+    Json(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Options {
+    pub manager: usize,
+    pub manager_works: ManagerWorks,
+    pub transport: Transport,
+    pub ranks_per_host: Option<usize>,
+    pub schedule: Schedule,
+    pub chunk: Option<u64>,
+    pub order: Order,
+    pub task_slots: usize,
+    pub task_bytes: usize,
+    pub result_bytes: usize,
+    pub on_error: OnError,
+    pub retries: u32,
+    pub journal: Option<PathBuf>,
+    /// In nanoseconds since `dole_create`.
+    pub deadline: Option<u64>,
+    pub progress: bool,
+    pub report: Report,
+    pub trace: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            manager: 0,
+            manager_works: ManagerWorks::Auto,
+            transport: Transport::Auto,
+            ranks_per_host: None,
+            schedule: Schedule::Auto,
+            chunk: None,
+            order: Order::Completion,
+            task_slots: 256,
+            task_bytes: 8192,
+            result_bytes: 8192,
+            on_error: OnError::Stop,
+            retries: 0,
+            journal: None,
+            deadline: None,
+            progress: false,
+            report: Report::No,
+            trace: None,
+        }
+    }
+}
+
+impl Options {
+    /// These options with the program's `text` applied, and then the `overrides` of [`VARIABLE`].
+    pub fn with(&self, text: &str, overrides: &str, ranks: usize) -> Result<Options> {
+        let mut options = self.clone();
+        for (key, value) in parse::pairs(text)? {
+            parse::assign(&mut options, key, value)?;
+        }
+        options
+            .apply_overrides(overrides)
+            .map_err(|error| error.status.because(format!("in {VARIABLE}: {}", error.message)))?;
+        options.check_limits(ranks)?;
+        Ok(options)
+    }
+
+    fn apply_overrides(&mut self, overrides: &str) -> Result<()> {
+        for (key, value) in parse::pairs(overrides)? {
+            if matches!(key, "manager" | "order" | "on_error") {
+                fail!(Argument, "'{key}' changes what the program sees, so only it may set that");
+            }
+            parse::assign(self, key, value)?;
+        }
+        Ok(())
+    }
+
+    fn check_limits(&self, ranks: usize) -> Result<()> {
+        if self.manager >= ranks {
+            let (manager, last) = (self.manager, ranks - 1);
+            fail!(Argument, "manager={manager} is not a rank of the communicator; use 0 to {last}");
+        }
+        for (key, bytes) in [("task_bytes", self.task_bytes), ("result_bytes", self.result_bytes)] {
+            if self.task_slots.saturating_mul(bytes) > MAX_RING_BYTES {
+                fail!(
+                    Argument,
+                    "task_slots={} times {key}={bytes} is over the limit of 1 GiB; use a smaller \
+                     ring, which limits no payload",
+                    self.task_slots
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a change to `next` that only a new distributor could make.
+    pub fn check_change(&self, next: &Options, results_outstanding: bool) -> Result<()> {
+        let fixed = [
+            ("manager", self.manager != next.manager),
+            ("transport", self.transport != next.transport),
+            ("ranks_per_host", self.ranks_per_host != next.ranks_per_host),
+            ("journal", self.journal != next.journal),
+            ("task_slots", self.task_slots != next.task_slots),
+            ("task_bytes", self.task_bytes != next.task_bytes),
+            ("result_bytes", self.result_bytes != next.result_bytes),
+        ];
+        if let Some((key, _)) = fixed.iter().find(|(_, changed)| *changed) {
+            fail!(State, "option '{key}' is fixed at creation; pass it to dole_create");
+        }
+        if results_outstanding && self.order != next.order {
+            fail!(
+                State,
+                "option 'order' cannot change while results are outstanding; take them first"
+            );
+        }
+        Ok(())
+    }
+
+    /// Every option with its value, for comparing ranks and naming where they differ.
+    pub fn listing(&self) -> Vec<String> {
+        let serde_json::Value::Object(fields) = serde_json::json!(self) else { return Vec::new() };
+        fields.iter().map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
+    /// Whether each rank must record what it runs.
+    pub fn records(&self) -> bool {
+        self.report != Report::No || self.trace.is_some()
+    }
+}
