@@ -1,1 +1,43 @@
+/* What only C can see: constants that mpi.h defines as macros, and the clock and sleep, which
+ * SimGrid's SMPI replaces by macros. All that differs in a simulation is in this file. */
+#define _POSIX_C_SOURCE 200809L
+#include <stdint.h>
+#include <time.h>
+
 #include <mpi.h>
+
+#pragma GCC visibility push(hidden)
+
+MPI_Op shim_no_op(void) { return MPI_NO_OP; }
+MPI_Comm shim_comm_self(void) { return MPI_COMM_SELF; }
+int shim_lock_shared(void) { return MPI_LOCK_SHARED; }
+int shim_mode_nocheck(void) { return MPI_MODE_NOCHECK; }
+
+int shim_world_size(void) {
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
+}
+
+static uint64_t read_clock(clockid_t which) {
+    struct timespec now;
+    clock_gettime(which, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+uint64_t shim_now(void) { return read_clock(CLOCK_MONOTONIC); }
+uint64_t shim_tick(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+void shim_sleep(uint64_t nanoseconds) {
+    struct timespec span = {(time_t)(nanoseconds / 1000000000u), (long)(nanoseconds % 1000000000u)};
+    nanosleep(&span, NULL);
+}
+
+/* One turn of a spinning wait. Simulated time passes only in a sleep. */
+void shim_spin(void) {
+#ifdef SMPI_H
+    shim_sleep(10000);
+#endif
+}
+
+#pragma GCC visibility pop

@@ -1,0 +1,36 @@
+//! What loops and tasks both work with.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use crate::journal::Journal;
+use crate::observe::Recorder;
+use crate::options::Options;
+use crate::transport::{Link, Team};
+
+/// The text that a callback has left for the failure that it is about to return.
+pub type Note = Rc<Cell<Option<String>>>;
+
+pub struct Context {
+    pub team: Team,
+    pub options: Options,
+    /// On the manager only.
+    pub journal: Option<RefCell<Journal>>,
+    pub recorder: Recorder,
+    pub note: Note,
+}
+
+impl Context {
+    /// Starts a stretch of time that the report accounts for.
+    pub fn enter(&self) -> u64 {
+        self.team.take_idle_time();
+        if self.options.records() { self.team.now() } else { 0 }
+    }
+
+    pub fn leave(&mut self, entered: u64) {
+        if self.options.records() {
+            self.recorder.add_inside(self.team.now() - entered);
+            self.recorder.add_idle(self.team.take_idle_time());
+        }
+    }
+}

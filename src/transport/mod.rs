@@ -1,0 +1,30 @@
+//! The only code that calls MPI or touches memory that ranks share, behind safe types.
+#![allow(unsafe_code)]
+
+mod agreement;
+mod allocator;
+mod checked;
+pub mod clock;
+mod comm;
+mod exchange;
+pub mod flavor;
+mod link;
+mod memory;
+mod notices;
+mod pool;
+mod post;
+mod probe;
+#[cfg(test)]
+pub mod simulated;
+mod team;
+mod wait;
+mod window;
+
+pub use agreement::Vote;
+pub use checked::require_running_mpi;
+pub use comm::{Comm, RawComm};
+pub use link::{Link, Tag, WINDOW_BYTES, Window, decode, encode};
+pub use memory::{LINE, Memory, Region};
+pub use pool::{Place, Roster};
+pub use team::Team;
+pub use wait::Patience;

@@ -1,0 +1,128 @@
+//! Keeps ranks from waiting for one that will not come.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::{Deserialize, Serialize};
+
+use super::clock::MICROSECOND;
+use super::link::{Link, Tag};
+use super::memory::{Memory, Region};
+use super::team::Team;
+use super::wait::Patience;
+use crate::error::{Result, Status};
+
+/// One more than a rank that has left for good, or zero.
+const DEPARTED: usize = 0;
+/// The last round for which a rank of this pool has told the manager that it is waiting.
+const TOLD: usize = 8;
+/// Waits shorter than this are over before a call into MPI would be.
+const BRIEF: u64 = 5 * MICROSECOND;
+
+#[derive(Serialize, Deserialize)]
+enum Notice {
+    Departed(usize),
+    Waiting { round: u64 },
+}
+
+pub struct Notices {
+    words: Region,
+    passed_on: Cell<bool>,
+    /// On the manager: a round, and a rank that waits in it.
+    waiting: Cell<(u64, usize)>,
+}
+
+impl Notices {
+    pub fn new(words: Region) -> Notices {
+        Notices { words, passed_on: Cell::new(false), waiting: Cell::new((0, 0)) }
+    }
+}
+
+impl Team {
+    /// Every wait goes through here. It keeps MPI progressing, and fails once the team is broken.
+    pub fn pause(&self, patience: &mut Patience) -> Result<()> {
+        self.idle.set(self.idle.get() + patience.pause());
+        if patience.waited() > BRIEF {
+            self.read_notices();
+        }
+        self.check_whole()
+    }
+
+    /// Waits until `poll` gives something.
+    pub fn wait_for<T>(&self, mut poll: impl FnMut() -> Option<T>) -> Result<T> {
+        let mut patience = Patience::default();
+        loop {
+            match poll() {
+                Some(value) => return Ok(value),
+                None => self.pause(&mut patience)?,
+            }
+        }
+    }
+
+    /// Fails if a rank has left, or MPI has failed.
+    pub fn check_whole(&self) -> Result<()> {
+        let fault = self.broken.get().or_else(|| self.rma.as_ref()?.fault.get());
+        if let Some(error) = fault {
+            self.announce_departure();
+            return Err(error.clone());
+        }
+        let Some(rank) = self.notices.words.load(DEPARTED, Relaxed).checked_sub(1) else {
+            return Ok(());
+        };
+        self.pass_on(rank as usize);
+        Err(Status::State.because(format!(
+            "rank {rank} has abandoned this distributor, after an exception or an error of its \
+             own; destroy it on the other ranks"
+        )))
+    }
+
+    /// Tells the others that this rank will take part no more.
+    pub fn announce_departure(&self) {
+        let departed = self.notices.words.word(DEPARTED);
+        let first = departed.compare_exchange(0, self.place.rank as u64 + 1, Relaxed, Relaxed);
+        self.pass_on(first.map_or_else(|other| other as usize - 1, |_| self.place.rank));
+    }
+
+    /// The news goes from the rank to the manager, and from there to every pool.
+    fn pass_on(&self, departed: usize) {
+        if self.notices.passed_on.replace(true) {
+            return;
+        }
+        let tell = |rank| self.send(rank, Tag::Notice, &Notice::Departed(departed), &[]);
+        self.roster.other_leaders().for_each(tell);
+        if self.place.pool != 0 && departed == self.place.rank {
+            tell(self.place.manager);
+        }
+    }
+
+    /// Tells the manager, once for the pool, that this rank waits in a round and runs no tasks.
+    pub fn announce_waiting(&self) {
+        let round = self.round();
+        if !self.place.is_manager()
+            && self.notices.words.word(TOLD).fetch_max(round, Relaxed) < round
+        {
+            self.send(self.place.manager, Tag::Notice, &Notice::Waiting { round }, &[]);
+        }
+    }
+
+    /// On the manager: a rank that has announced that it waits in the next round.
+    pub fn waiting_elsewhere(&self) -> Option<usize> {
+        let (round, rank) = self.notices.waiting.get();
+        (round == self.round() + 1).then_some(rank)
+    }
+
+    pub fn read_notices(&self) {
+        while let Some(letter) = self.receive(Tag::Notice) {
+            match letter.message {
+                Notice::Departed(rank) => {
+                    let departed = self.notices.words.word(DEPARTED);
+                    _ = departed.compare_exchange(0, rank as u64 + 1, Relaxed, Relaxed);
+                }
+                Notice::Waiting { round } => {
+                    self.notices.waiting.set(self.notices.waiting.get().max((round, letter.from)));
+                }
+            }
+        }
+        self.note(self.post.borrow_mut().unfinished(|_, _| true));
+    }
+}

@@ -1,0 +1,272 @@
+//! Letters of any size between ranks, with no blocking call.
+//!
+//! A letter is one MPI message: a small body, the encoded message, and that encoding's length.
+//! A large body follows in pieces under a second tag.
+
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+
+use bytes::Bytes;
+use mpi::ffi;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::allocator::ALIGNMENT;
+use super::checked::{call, completed};
+use super::comm::{RawComm, byte};
+use super::link::{Letter, Tag, decode, encode};
+use crate::error::{Error, Result, try_allocate};
+
+const LARGEST_INLINE_BODY: usize = 128 << 10;
+/// Far below MPI's limit on counts, and little enough to receive and discard when memory is short.
+const PIECE: usize = 4 << 20;
+/// Added to a letter's tag for its pieces.
+const PIECES: c_int = 64;
+
+struct Outgoing {
+    request: ffi::MPI_Request,
+    to: usize,
+    tag: Tag,
+    _bytes: Bytes,
+}
+
+struct Incoming {
+    request: ffi::MPI_Request,
+    from: usize,
+    tag: Tag,
+    /// The first message, until it is opened; then the body so far.
+    buffer: Vec<u8>,
+    /// How many bytes the request will append to `buffer`.
+    expected: usize,
+    opened: Option<Opened>,
+}
+
+struct Opened {
+    message: Vec<u8>,
+    pieces: VecDeque<usize>,
+    no_room: Option<Error>,
+}
+
+pub struct Post {
+    comm: RawComm,
+    outgoing: Vec<Outgoing>,
+    incoming: Vec<Incoming>,
+    /// Letters from this rank to itself, which need no MPI.
+    rank: usize,
+    own: VecDeque<(Tag, Vec<u8>, Result<Bytes>)>,
+    /// Letters sent less letters received, votes aside. Summed over ranks: those still under way.
+    pub balance: u64,
+    pub received: u64,
+}
+
+impl Post {
+    /// `comm` must stay live while the post is used.
+    pub(super) fn new(comm: RawComm, rank: usize) -> Post {
+        Post {
+            comm,
+            rank,
+            own: VecDeque::new(),
+            outgoing: Vec::new(),
+            incoming: Vec::new(),
+            balance: 0,
+            received: 0,
+        }
+    }
+
+    pub fn send<T: Serialize>(
+        &mut self,
+        to: usize,
+        tag: Tag,
+        message: &T,
+        body: &[Bytes],
+    ) -> Result<()> {
+        let size: usize = body.iter().map(Bytes::len).sum();
+        if to == self.rank {
+            let joined = match body {
+                [whole] if whole.as_ptr().addr().is_multiple_of(ALIGNMENT) => Ok(whole.clone()),
+                parts => try_allocate(size).map(|mut joined| {
+                    parts.iter().for_each(|part| joined.extend_from_slice(part));
+                    joined.into()
+                }),
+            };
+            self.own.push_back((tag, encode(message), joined));
+            return Ok(());
+        }
+        let (inline, beside) =
+            body.split_at(if size <= LARGEST_INLINE_BODY { body.len() } else { 0 });
+        let pieces =
+            beside.iter().flat_map(|part| part.chunks(PIECE).map(|piece| part.slice_ref(piece)));
+        let pieces: Vec<Bytes> = pieces.collect();
+        let head = encode(&(pieces.iter().map(Bytes::len).collect::<Vec<_>>(), message));
+
+        let mut first = Vec::with_capacity(size.min(LARGEST_INLINE_BODY) + head.len() + 4);
+        inline.iter().for_each(|part| first.extend_from_slice(part));
+        first.extend_from_slice(&head);
+        first.extend_from_slice(&(head.len() as u32).to_le_bytes());
+        self.balance = self.balance.wrapping_add(u64::from(tag != Tag::Vote));
+        self.start_send(to, tag, tag as c_int, first.into())?;
+        pieces
+            .into_iter()
+            .try_for_each(|piece| self.start_send(to, tag, tag as c_int + PIECES, piece))
+    }
+
+    fn start_send(&mut self, to: usize, tag: Tag, wire_tag: c_int, bytes: Bytes) -> Result<()> {
+        let (data, count, rank) = (bytes.as_ptr().cast(), bytes.len() as c_int, to as c_int);
+        // SAFETY: `bytes` is kept, unchanged, until the request completes.
+        unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            // These streams have no end that a receiver asked for, so only waiting for the
+            // receiver keeps them from piling up inside MPI.
+            if matches!(tag, Tag::LoopResults | Tag::LoopRecords) {
+                call!(MPI_Issend(data, count, byte(), rank, wire_tag, self.comm, &mut request))?;
+            } else {
+                call!(MPI_Isend(data, count, byte(), rank, wire_tag, self.comm, &mut request))?;
+            }
+            if completed(&mut request) != Ok(true) {
+                self.outgoing.push(Outgoing { request, to, tag, _bytes: bytes });
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the unfinished sends that `matters` picks by rank and tag, and forgets finished ones.
+    pub fn unfinished(&mut self, matters: impl Fn(usize, Tag) -> bool) -> Result<usize> {
+        let (mut count, mut n) = (0, 0);
+        while let Some(send) = self.outgoing.get_mut(n) {
+            let picked = matters(send.to, send.tag);
+            // SAFETY: the entry holds the request's buffer.
+            if picked && unsafe { completed(&mut send.request)? } {
+                self.outgoing.swap_remove(n);
+            } else {
+                count += usize::from(picked);
+                n += 1;
+            }
+        }
+        Ok(count)
+    }
+
+    /// The next whole letter under `tag`, from one rank or from any.
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        tag: Tag,
+        from: Option<usize>,
+    ) -> Result<Option<Letter<T>>> {
+        let own = self.own.iter().position(|(other, ..)| *other == tag && from.is_none());
+        if let Some((_, message, body)) = own.and_then(|at| self.own.remove(at)) {
+            return Ok(Some(Letter { from: self.rank, message: decode(&message), body }));
+        }
+        loop {
+            if let Some(letter) = self.take_whole(tag, from)? {
+                return Ok(Some(letter));
+            }
+            // One probe may only bring a message in from the network, for the next to see.
+            if !self.accept(tag, from)? && !self.accept(tag, from)? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Starts to receive a letter that has been announced. The sender of a long one may be in a
+    /// callback, so even this must not block.
+    fn accept(&mut self, tag: Tag, from: Option<usize>) -> Result<bool> {
+        let (mut found, mut count) = (0, 0);
+        let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed();
+        // SAFETY: the outputs are live, and all zeros is a valid status.
+        let from = unsafe {
+            let source = from.map_or(ffi::RSMPI_ANY_SOURCE, |rank| rank as c_int);
+            call!(MPI_Iprobe(source, tag as c_int, self.comm, &mut found, status.as_mut_ptr()))?;
+            if found == 0 {
+                return Ok(false);
+            }
+            call!(MPI_Get_count(status.as_ptr(), byte(), &mut count))?;
+            status.assume_init().MPI_SOURCE as usize
+        };
+        let buffer = Vec::with_capacity(count as usize);
+        // SAFETY: a constant.
+        let request = unsafe { ffi::RSMPI_REQUEST_NULL };
+        let mut letter = Incoming { request, from, tag, buffer, expected: 0, opened: None };
+        letter.expect(self.comm, tag as c_int, count as usize)?;
+        self.incoming.push(letter);
+        Ok(true)
+    }
+
+    fn take_whole<T: DeserializeOwned>(
+        &mut self,
+        tag: Tag,
+        from: Option<usize>,
+    ) -> Result<Option<Letter<T>>> {
+        for n in 0..self.incoming.len() {
+            let sender = self.incoming[n].from;
+            let same_stream = |other: &Incoming| other.tag == tag && other.from == sender;
+            let is_next = same_stream(&self.incoming[n])
+                && from.is_none_or(|rank| rank == sender)
+                && !self.incoming[..n].iter().any(same_stream);
+            if is_next && self.incoming[n].advance(self.comm)? {
+                let Incoming { buffer, opened, .. } = self.incoming.remove(n);
+                let opened = opened.expect("a whole letter has been opened");
+                self.balance = self.balance.wrapping_sub(u64::from(tag != Tag::Vote));
+                self.received += 1;
+                let body = opened.no_room.map_or_else(|| Ok(buffer.into()), Err);
+                return Ok(Some(Letter { from: sender, message: decode(&opened.message), body }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Incoming {
+    fn expect(&mut self, comm: RawComm, wire_tag: c_int, count: usize) -> Result<()> {
+        self.buffer.reserve_exact(count);
+        self.expected = count;
+        let (room, from) =
+            (self.buffer.spare_capacity_mut().as_mut_ptr().cast(), self.from as c_int);
+        // SAFETY: the room was just reserved, and the buffer is left alone until the request ends.
+        unsafe {
+            call!(MPI_Irecv(room, count as c_int, byte(), from, wire_tag, comm, &mut self.request))
+        }
+    }
+
+    /// Receives what it can, and says whether the letter is whole.
+    fn advance(&mut self, comm: RawComm) -> Result<bool> {
+        loop {
+            // SAFETY: the entry holds the request's buffer, to which MPI has then appended
+            // exactly the bytes that were announced.
+            unsafe {
+                if !completed(&mut self.request)? {
+                    return Ok(false);
+                }
+                self.buffer.set_len(self.buffer.len() + self.expected);
+            }
+            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer));
+            if opened.no_room.is_some() {
+                self.buffer.clear();
+            }
+            let Some(piece) = opened.pieces.pop_front() else { return Ok(true) };
+            self.expect(comm, self.tag as c_int + PIECES, piece)?;
+        }
+    }
+}
+
+/// Takes the message off a letter's end, and leaves `buffer` ready for the rest of its body.
+fn open(buffer: &mut Vec<u8>) -> Opened {
+    let (rest, length) = buffer.split_last_chunk().expect("a letter ends with a length");
+    let body = rest.len() - u32::from_le_bytes(*length) as usize;
+    let (pieces, message): (VecDeque<usize>, _) =
+        postcard::take_from_bytes(&rest[body..]).expect("a letter lists its pieces");
+    let message = message.to_vec();
+    buffer.truncate(body);
+    let no_room = match pieces.is_empty() {
+        true => None,
+        false => try_allocate(pieces.iter().sum()).map(|room| *buffer = room).err(),
+    };
+    Opened { message, pieces, no_room }
+}
+
+impl Drop for Post {
+    fn drop(&mut self) {
+        // Only a team that was not freed has any, and MPI may still use their buffers.
+        self.outgoing.drain(..).for_each(std::mem::forget);
+        self.incoming.drain(..).for_each(std::mem::forget);
+    }
+}

@@ -1,0 +1,89 @@
+//! Chooses the link between pools.
+
+use super::clock::{self, MILLISECOND};
+use super::comm::Comm;
+use super::flavor;
+use super::link::{WINDOW_WORDS, Window};
+use super::pool::Place;
+use super::window::Rma;
+use crate::error::{Result, fail};
+use crate::options::Transport;
+
+const PROBE_WORD: usize = WINDOW_WORDS - 1;
+/// More round trips than the manager could serve in the one call with which it looks.
+const CLAIMS: u64 = 16;
+const MANAGER_AWAY: u64 = 5 * MILLISECOND;
+const PATTERN: [u8; 8] = *b"dole-rma";
+
+/// Collective: the window if the link is RMA, and the link's name with the reason for it.
+pub fn choose(
+    comm: &Comm,
+    place: &Place,
+    wanted: Transport,
+    one_host: bool,
+) -> Result<(Option<Rma>, String)> {
+    let messages = |why: &str| Ok((None, format!("messages: {why}")));
+    if place.pools == 1 {
+        return Ok((None, "shared memory: all ranks are on one host".into()));
+    }
+    if wanted == Transport::Messages {
+        return messages("the transport option says so");
+    }
+    let forced = wanted == Transport::Rma;
+    if !forced
+        && !one_host
+        && comm.first_where(flavor::is_open_mpi_before_5() && !comm.spans_the_job())?.is_some()
+    {
+        return messages("Open MPI 4 can abort when sibling communicators make windows");
+    }
+    // A window that only some ranks made cannot be freed, and is left.
+    let rma = match comm.all_succeed(Rma::open(comm, place.manager, one_host)) {
+        Ok(rma) => rma,
+        Err(error) if forced => fail!(
+            Mpi,
+            "transport=rma needs a window between hosts, but {}; use transport=auto, or with \
+             Open MPI 4 over TCP run with --mca osc sm,pt2pt",
+            error.message
+        ),
+        Err(_) => return messages("this MPI can make no window between these hosts"),
+    };
+    let objection = if !offsets_agree(comm, place, &rma)? {
+        "this MPI's window does not return what was put in it"
+    } else if forced {
+        return Ok((Some(rma), "rma: the transport option says so".into()));
+    } else if claims_pass_the_manager(comm, place, &rma)? {
+        return Ok((Some(rma), "rma: claims complete while the manager computes".into()));
+    } else {
+        "one-sided claims would wait for the manager"
+    };
+    rma.unlock()?.free()?;
+    if forced {
+        fail!(Mpi, "transport=rma cannot be used: {objection}; use transport=auto");
+    }
+    messages(objection)
+}
+
+fn offsets_agree(comm: &Comm, place: &Place, rma: &Rma) -> Result<bool> {
+    if place.is_manager() {
+        rma.put(0, &PATTERN);
+    }
+    comm.first_where(false)?;
+    let mut seen = PATTERN;
+    if place.is_leader() {
+        rma.get(0, &mut seen);
+    }
+    Ok(comm.first_where(seen != PATTERN || rma.fault.get().is_some())?.is_none())
+}
+
+/// The manager stays out of MPI for a while, and then counts the claims that got through.
+fn claims_pass_the_manager(comm: &Comm, place: &Place, rma: &Rma) -> Result<bool> {
+    let mut stalled = false;
+    if place.is_manager() {
+        clock::sleep(MANAGER_AWAY);
+        stalled = rma.add(PROBE_WORD, 0) < CLAIMS;
+    } else if place.is_leader() && place.pool == place.pools - 1 {
+        clock::sleep(MANAGER_AWAY / 5);
+        (0..CLAIMS).for_each(|_| _ = rma.add(PROBE_WORD, 1));
+    }
+    Ok(comm.first_where(stalled)?.is_none())
+}
