@@ -1,0 +1,127 @@
+//! Carries results between pools, along the tree of their leaders.
+//!
+//! A leader takes in records only when it has room to pass them on. Records never turn back, and
+//! the tree has no cycle, so that waiting cannot deadlock.
+
+use bytes::Bytes;
+
+use super::board::{Board, PACKET};
+use super::outbox::{RECORD, Record};
+use crate::transport::{Link, Tag, Team};
+
+const BATCH: usize = 96 << 10;
+const IN_FLIGHT: usize = 2;
+
+struct Neighbour {
+    leader: usize,
+    /// Whether anything beyond it wants results.
+    wants: bool,
+    unsent: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Relay {
+    neighbours: Vec<Neighbour>,
+    /// Records from other pools that this one's other ranks have yet to be shown.
+    unposted: Bytes,
+}
+
+impl Relay {
+    /// Without `downward`, only the manager's pool wants results.
+    pub fn new(team: &Team, downward: bool) -> Relay {
+        let neighbour = |leader| Neighbour {
+            leader,
+            wants: downward || team.place.parent == Some(leader),
+            unsent: Vec::new(),
+        };
+        Relay {
+            neighbours: team.place.neighbours().map(neighbour).collect(),
+            unposted: Bytes::new(),
+        }
+    }
+
+    fn onward(&mut self, from: Option<usize>) -> impl Iterator<Item = &mut Vec<u8>> {
+        let onward = self.neighbours.iter_mut().filter(move |n| n.wants && Some(n.leader) != from);
+        onward.map(|neighbour| &mut neighbour.unsent)
+    }
+
+    pub fn has_room(&mut self) -> bool {
+        self.onward(None).all(|unsent| unsent.len() < BATCH)
+    }
+
+    /// Queues records of this pool, which `copy` appends.
+    pub fn forward(&mut self, copy: impl Fn(&mut Vec<u8>)) {
+        self.onward(None).for_each(copy);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.unposted.is_empty() && self.neighbours.iter().all(|n| n.unsent.is_empty())
+    }
+
+    /// Sends full batches, and any batch if `urgent`. Says whether it sent one.
+    pub fn send(&mut self, team: &Team, urgent: bool) -> bool {
+        let mut sent = false;
+        for Neighbour { leader, unsent, .. } in &mut self.neighbours {
+            let due = unsent.len() >= if urgent { 1 } else { BATCH };
+            if due && team.sending_to(*leader, Tag::LoopResults) < IN_FLIGHT {
+                team.send(*leader, Tag::LoopResults, &(), &[std::mem::take(unsent).into()]);
+                sent = true;
+            }
+        }
+        sent
+    }
+
+    /// Takes in what there is room for, shows it to `keep`, and posts it on `inbound`.
+    pub fn receive(
+        &mut self,
+        team: &Team,
+        inbound: &mut Board,
+        mut keep: impl FnMut(&[u8]),
+    ) -> bool {
+        let mut moved = self.post(team, inbound);
+        for n in 0..self.neighbours.len() {
+            let from = self.neighbours[n].leader;
+            if !self.unposted.is_empty()
+                || self.onward(Some(from)).any(|unsent| unsent.len() >= BATCH)
+            {
+                continue;
+            }
+            let Some(letter) = team.receive_from::<()>(from, Tag::LoopResults) else { continue };
+            self.unposted = team.insist_on(letter.body).unwrap_or_default();
+            let records = self.unposted.clone();
+            self.onward(Some(from)).for_each(|unsent| unsent.extend_from_slice(&records));
+            keep(&records);
+            self.post(team, inbound);
+            moved = true;
+        }
+        moved
+    }
+
+    fn post(&mut self, team: &Team, inbound: &mut Board) -> bool {
+        if team.place.seats == 1 {
+            self.unposted.clear();
+        }
+        let before = self.unposted.len();
+        while !self.unposted.is_empty() {
+            let length = whole_records(&self.unposted);
+            if !inbound.post(|packet| packet.append(&self.unposted[..length])) {
+                break;
+            }
+            _ = self.unposted.split_to(length);
+        }
+        self.unposted.len() < before
+    }
+}
+
+/// The length of the first records of `records` that fit in a packet.
+fn whole_records(records: &[u8]) -> usize {
+    let mut length = 0;
+    while let Some(header) = records.get(length..length + RECORD) {
+        let next = length + RECORD + bytemuck::pod_read_unaligned::<Record>(header).length as usize;
+        if next > PACKET {
+            break;
+        }
+        length = next;
+    }
+    length
+}
