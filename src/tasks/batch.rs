@@ -1,0 +1,162 @@
+//! Tasks as they travel: a run of like tasks with consecutive tickets, and their inputs.
+//!
+//! A plain task's ticket is its id, and its payload its input. A job's payload starts with a table
+//! of words, and holds each of its inputs at a multiple of 16.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::compose::{Id, Job};
+
+/// The payload is too large for a ring: whoever claims the task asks the manager for it.
+pub const BESIDE: u32 = 1;
+/// The task holds a serializer, so it is not claimed ahead.
+pub const HOLDS: u32 = 2;
+
+pub const ALIGN: usize = 16;
+/// A job's inputs up to this size are copied into one buffer with its table.
+const SMALL: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Header {
+    pub first: u64,
+    pub count: u64,
+    /// The bytes of each task's payload.
+    pub size: u64,
+    pub priority: i64,
+    /// The insertion that the first task belongs to.
+    pub root: Id,
+    pub callback: u32,
+    pub flags: u32,
+}
+
+pub fn is_job(ticket: u64) -> bool {
+    ticket >> 63 == 1
+}
+
+impl Header {
+    pub fn tickets(&self) -> Range<u64> {
+        self.first..self.first + self.count
+    }
+
+    /// The bytes of payload that travel with each task.
+    #[inline]
+    pub fn stride(&self) -> usize {
+        if self.flags & BESIDE == 0 { self.size as usize } else { 0 }
+    }
+
+    pub fn payload_bytes(&self) -> usize {
+        self.count as usize * self.stride()
+    }
+
+    /// Lower goes first.
+    pub fn precedence(&self) -> (Reverse<i64>, Id) {
+        (Reverse(self.priority), self.root)
+    }
+
+    /// The header of `count` of these tasks, after the first `skip`.
+    #[inline]
+    pub fn part(&self, skip: u64, count: u64) -> Header {
+        Header { first: self.first + skip, count, root: self.root + skip as Id, ..*self }
+    }
+}
+
+pub type Parts = SmallVec<[Bytes; 1]>;
+
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub header: Header,
+    /// The payloads, end to end. Only a batch of one task has several parts.
+    pub parts: Parts,
+}
+
+impl Batch {
+    pub fn new(header: Header, payloads: Bytes) -> Batch {
+        Batch { header, parts: smallvec![payloads] }
+    }
+
+    /// Takes off the first `count` tasks, which must leave some.
+    pub fn split_off_front(&mut self, count: u64) -> Batch {
+        let front = self.header.part(0, count);
+        self.header = self.header.part(count, self.header.count - count);
+        Batch::new(front, self.parts[0].split_to(front.payload_bytes()))
+    }
+
+    pub fn of_job(job: Job) -> Batch {
+        let inputs = || [&job.input].into_iter().chain(&job.inputs);
+        let table = [job.index as u64, job.error as u64, job.inputs.len() as u64];
+        let mut head = Vec::with_capacity(
+            64 + inputs().map(|input| input.len().min(SMALL) + 24).sum::<usize>(),
+        );
+        for word in table.into_iter().chain(inputs().map(|input| input.len() as u64)) {
+            head.extend_from_slice(&word.to_ne_bytes());
+        }
+        let (mut size, mut rest) = (head.len(), Parts::new());
+        for input in inputs() {
+            let padding = &[0; ALIGN][..size.next_multiple_of(ALIGN) - size];
+            size += padding.len() + input.len();
+            if rest.is_empty() && input.len() <= SMALL {
+                head.extend_from_slice(padding);
+                head.extend_from_slice(input);
+            } else {
+                rest.extend([Bytes::from_static(padding), input.clone()]);
+            }
+        }
+        rest.insert(0, head.into());
+        let header = Header {
+            first: job.ticket,
+            count: 1,
+            size: size as u64,
+            priority: job.priority,
+            root: job.root,
+            callback: job.callback,
+            flags: if job.holds_serializer { HOLDS } else { 0 },
+        };
+        Batch { header, parts: rest }
+    }
+}
+
+/// What a callback may know of its task.
+pub struct Inputs<'a> {
+    pub index: i64,
+    pub error: i32,
+    pub own: &'a [u8],
+    pub others: Vec<&'a [u8]>,
+}
+
+impl<'a> Inputs<'a> {
+    #[inline]
+    pub fn of(ticket: u64, payload: &'a [u8]) -> Inputs<'a> {
+        if !is_job(ticket) {
+            return Inputs { index: -1, error: 0, own: payload, others: Vec::new() };
+        }
+        let word = |n: usize| bytemuck::pod_read_unaligned::<u64>(&payload[n * 8..][..8]);
+        let count = word(2) as usize + 1;
+        let mut end = (3 + count) * 8;
+        let mut inputs = (0..count).map(|n| {
+            let start = end.next_multiple_of(ALIGN);
+            end = start + word(3 + n) as usize;
+            &payload[start..end]
+        });
+        let own = inputs.next().expect("every task has an input");
+        Inputs { index: word(0) as i64, error: word(1) as i32, own, others: inputs.collect() }
+    }
+}
+
+/// Batches as a letter's message and body.
+pub fn pack(batches: Vec<Batch>) -> (Vec<Header>, Vec<Bytes>) {
+    (
+        batches.iter().map(|batch| batch.header).collect(),
+        batches.into_iter().flat_map(|batch| batch.parts).collect(),
+    )
+}
+
+pub fn unpack(headers: Vec<Header>, mut body: Bytes) -> impl Iterator<Item = Batch> {
+    headers.into_iter().map(move |header| Batch::new(header, body.split_to(header.payload_bytes())))
+}

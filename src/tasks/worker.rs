@@ -1,0 +1,350 @@
+//! The worker's step: take a task, run it, pass on how it ended. It never waits, so the same code
+//! runs on real ranks and on the simulated link.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytes::Bytes;
+
+use super::batch::{BESIDE, Header, Inputs, is_job};
+use super::inbox::{Assignment, Inbox};
+use super::letters::{Scene, ToManager};
+use super::pool::{Pool, Word};
+use super::record::{ENDING, Ending, Record, VALUE};
+use super::shipping;
+use super::task::{Output, Runner, Task};
+use crate::observe::{Label, Recorder};
+use crate::options::OnError;
+use crate::pace::Pace;
+use crate::transport::clock::MICROSECOND;
+use crate::transport::{Link, Tag, encode};
+
+/// Short tasks run in bursts of about this long, with no chores between them.
+const BURST: u64 = 20 * MICROSECOND;
+/// Tasks shorter than this would spend a good part of their time meeting at one counter.
+pub const VERY_SHORT: u64 = 2 * MICROSECOND;
+const LETTER_INTERVAL: u64 = 100 * MICROSECOND;
+
+/// The task that a rank has claimed and not started.
+enum Hand {
+    /// Its payload is in the worker's buffer.
+    Claimed(Header),
+    Fetching(Header),
+    Assigned(Assignment),
+}
+
+#[derive(Default)]
+pub struct Worker {
+    pub inbox: Inbox,
+    hand: Option<Hand>,
+    payload: Vec<u8>,
+    output: Output,
+    /// A record, with its payload in `output`, for which the lane has had no room yet.
+    unwritten: Option<Record>,
+    /// For each callback, and for all.
+    paces: Vec<Pace>,
+    pub pace: Pace,
+    /// Whether other tasks may be waiting for the last result.
+    last_was_job: bool,
+    is_idle: bool,
+    next_letters: u64,
+}
+
+/// What a step works with.
+pub struct Bench<'a, L, R> {
+    pub scene: &'a Scene<'a, L>,
+    pub pool: &'a mut Pool,
+    pub runner: &'a mut R,
+    pub recorder: Option<&'a mut Recorder>,
+}
+
+impl Worker {
+    /// Does what can be done now, and says whether there was anything. A rank that does not
+    /// `claim` runs only what is assigned to it.
+    pub fn step<L: Link, R: Runner>(&mut self, bench: &mut Bench<L, R>, claims: bool) -> bool {
+        let (scene, now) = (bench.scene, bench.scene.link.now());
+        let is_remote = scene.place.pool != 0;
+        let mut moved = false;
+        if self.is_idle
+            || self.hand.is_some()
+            || !self.inbox.assignments.is_empty()
+            || now >= self.next_letters
+        {
+            self.next_letters = now + LETTER_INTERVAL;
+            moved |= self.inbox.read(scene, bench.pool);
+        }
+        if let Some(record) = self.unwritten.take() {
+            moved |= self.write(scene, bench.pool, record);
+        }
+        if self.unwritten.is_none() && self.hand.is_none() {
+            self.hand = self.take(scene, bench.pool, claims);
+        }
+        self.set_idle(
+            bench.pool,
+            self.hand.is_none() && self.unwritten.is_none(),
+            scene.place.is_manager(),
+        );
+        if is_remote {
+            // A rank with mates asks only between tasks, since it then has to wait for the answer.
+            let may_ask = !self.inbox.is_called() && (self.is_idle || scene.place.seats == 1);
+            moved |= self.inbox.intake.tend(scene, bench.pool, may_ask);
+        }
+
+        let header = match &self.hand {
+            Some(Hand::Claimed(header) | Hand::Assigned(Assignment { header, .. })) => {
+                Some(*header)
+            }
+            Some(Hand::Fetching(header)) => self.inbox.fetched.as_ref().map(|_| *header),
+            None => None,
+        };
+        let away = header.and_then(|header| self.paces.get(header.callback as usize)?.each());
+        if is_remote
+            && shipping::is_due(scene, bench.pool, now, away.filter(|_| !self.last_was_job))
+        {
+            if !shipping::ship(scene, bench.pool, now) {
+                return moved;
+            }
+            moved = true;
+        }
+        let Some(header) = header else { return moved };
+        // A long letter moves only while its sender is in MPI.
+        if away.is_none_or(|away| away >= BURST)
+            && !scene.place.is_manager()
+            && scene.link.is_sending(Tag::ToManager)
+        {
+            return moved;
+        }
+        self.run_hand(bench, header);
+        if is_remote
+            && scene.place.seats > 1
+            && !self.inbox.is_called()
+            && self.inbox.assignments.is_empty()
+        {
+            self.inbox.intake.tend(scene, bench.pool, true);
+        }
+        true
+    }
+
+    fn take<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool, claims: bool) -> Option<Hand> {
+        let waits = self.inbox.is_promised() || self.inbox.intake.must_wait(scene.place.seats);
+        if waits && !self.inbox.has_a_group_to_join() {
+            return None;
+        }
+        if let Some(assignment) = self.inbox.assignments.pop_front() {
+            return Some(Hand::Assigned(assignment));
+        }
+        let hand = claims.then(|| self.claim(scene, pool)).flatten();
+        if hand.is_none() {
+            self.inbox.answer_roll_call(scene);
+        }
+        hand
+    }
+
+    #[inline]
+    fn claim<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) -> Option<Hand> {
+        self.payload.clear();
+        let apart = scene.place.seats > 1 && self.pace.fit(VERY_SHORT) > 0;
+        let header = pool.ring.claim(apart, &mut self.payload)?;
+        if header.flags & BESIDE == 0 {
+            return Some(Hand::Claimed(header));
+        }
+        scene.tell_manager(ToManager::Fetch(header.first), &[]);
+        Some(Hand::Fetching(header))
+    }
+
+    fn set_idle(&mut self, pool: &Pool, is_idle: bool, is_manager: bool) {
+        if std::mem::replace(&mut self.is_idle, is_idle) != is_idle && !is_manager {
+            pool.word(Word::Idle).fetch_add(if is_idle { 1 } else { u64::MAX }, Relaxed);
+        }
+    }
+
+    /// Whether the rank holds a task that it has yet to run or to report.
+    pub fn has_work_in_hand(&self) -> bool {
+        self.hand.is_some() || self.unwritten.is_some() || self.inbox.has_a_group_to_join()
+    }
+
+    /// The rank is leaving `dole_finish`.
+    pub fn leave<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) {
+        self.set_idle(pool, false, false);
+        if scene.place.pool != 0 {
+            self.inbox.intake.leave(scene, pool);
+        }
+    }
+
+    fn run_hand<L: Link, R: Runner>(&mut self, bench: &mut Bench<L, R>, header: Header) {
+        let (scene, callback) = (bench.scene, header.callback as usize);
+        if self.paces.len() <= callback {
+            self.paces.resize(callback + 1, Pace::default());
+        }
+        let began = scene.link.now();
+        let count = match self.hand.take().expect("the header is the hand's") {
+            Hand::Claimed(_) => self.run_burst(bench, header),
+            Hand::Fetching(_) => {
+                let payload = self.inbox.fetched.take().expect("it has come");
+                self.run_assignment(bench, Assignment { header, payload, group: None })
+            }
+            Hand::Assigned(assignment) => self.run_assignment(bench, assignment),
+        };
+        let took = scene.link.now() - began;
+        self.paces[callback].observe(count, took);
+        self.pace.observe(count, took);
+        self.last_was_job = is_job(header.first);
+        // The line is read by every rank, so it is written only when that matters.
+        let (shared, own) = (bench.pool.get(Word::TaskTime), self.pace.each().unwrap_or(0).max(1));
+        if shared.abs_diff(own) > own / 2 {
+            bench.pool.set(Word::TaskTime, own);
+        }
+    }
+
+    /// Runs the claimed task, and more of its kind if they are short. Returns how many.
+    fn run_burst<L: Link, R: Runner>(
+        &mut self,
+        bench: &mut Bench<L, R>,
+        mut header: Header,
+    ) -> u64 {
+        let (scene, callback) = (bench.scene, header.callback);
+        // The manager must see a job's end at once, to release what waits for it.
+        let most = if is_job(header.first) { 1 } else { self.paces[callback as usize].fit(BURST) };
+        let (tick, mut count) = (scene.link.tick(), 0);
+        loop {
+            let payload = std::mem::take(&mut self.payload);
+            let ending = self.call(bench, &header, &payload, None);
+            self.payload = payload;
+            count += 1;
+            if !self.report(scene, bench.pool, header.first, ending)
+                || count >= most
+                || scene.link.tick() != tick
+            {
+                return count;
+            }
+            match self.claim(scene, bench.pool) {
+                Some(Hand::Claimed(next)) if next.callback == callback && !is_job(next.first) => {
+                    header = next
+                }
+                other => {
+                    self.hand = other;
+                    return count;
+                }
+            }
+        }
+    }
+
+    fn run_assignment<L: Link, R: Runner>(
+        &mut self,
+        bench: &mut Bench<L, R>,
+        assignment: Assignment,
+    ) -> u64 {
+        let Assignment { header, mut payload, group } = assignment;
+        if let Some(group) = &group {
+            payload = bench.runner.join(group, payload.clone().map(drop)).and(payload);
+        }
+        let leads = group.as_ref().map(|group| group.members[0] == bench.scene.place.rank);
+        let ending = match payload {
+            Ok(payload) => self.call(bench, &header, &payload, leads),
+            Err(error) => Some(error.into()),
+        };
+        if group.is_some() {
+            bench.runner.part();
+        }
+        self.report(bench.scene, bench.pool, header.first, ending);
+        1
+    }
+
+    /// Runs a callback, with its retries. For a group, `leads` says whether this is member 0; all
+    /// members must then act alike, so only the manager may hold the task back or retry it.
+    #[inline]
+    fn call<L: Link, R: Runner>(
+        &mut self,
+        bench: &mut Bench<L, R>,
+        header: &Header,
+        payload: &[u8],
+        leads: Option<bool>,
+    ) -> Option<Ending> {
+        let (scene, ticket) = (bench.scene, header.first);
+        let is_cancelled = |inbox: &Inbox, pool: &Pool| {
+            pool.is_stopped(scene.session) || inbox.is_cancelled(ticket) || scene.is_past_deadline()
+        };
+        if leads.is_none() && is_cancelled(&self.inbox, bench.pool) {
+            return Some(Ending::Cancelled);
+        }
+        let inputs = Inputs::of(ticket, payload);
+        let mut retries = if leads.is_none() { scene.options.retries } else { 0 };
+        loop {
+            self.output.clear();
+            let began = bench.recorder.as_ref().map(|_| scene.link.now());
+            let mut task = Task {
+                inputs: &inputs,
+                comm: None,
+                leads: leads != Some(false),
+                output: &mut self.output,
+                definitions: scene.definitions,
+                is_cancelled: &mut || {
+                    self.inbox.read(scene, bench.pool);
+                    is_cancelled(&self.inbox, bench.pool) || scene.link.is_broken()
+                },
+            };
+            let code = bench.runner.run(header.callback, &mut task);
+            let ending = self.output.ending(code);
+            let failure = if let Some(Ending::Failed { message, .. }) = &ending {
+                Some(&message[..])
+            } else {
+                None
+            };
+            if let (Some(recorder), Some(began)) = (&mut bench.recorder, began) {
+                recorder.span(
+                    Label::Kind(header.callback),
+                    header.root,
+                    1,
+                    began,
+                    scene.link.now(),
+                    failure,
+                );
+            }
+            if failure.is_none() {
+                return ending;
+            }
+            if retries > 0 && is_cancelled(&self.inbox, bench.pool) {
+                // A retry might have succeeded, so this is no failure.
+                return Some(Ending::Cancelled);
+            }
+            if retries == 0 {
+                // The manager may be in a callback, and a plain task's failure is final.
+                if !is_job(ticket) && scene.options.on_error == OnError::Stop {
+                    bench.pool.stop(scene.session);
+                }
+                return ending;
+            }
+            retries -= 1;
+        }
+    }
+
+    /// Passes on how a task ended. False if the lane has no room for that yet.
+    #[inline]
+    fn report<L: Link>(
+        &mut self,
+        scene: &Scene<L>,
+        pool: &mut Pool,
+        ticket: u64,
+        ending: Option<Ending>,
+    ) -> bool {
+        let sort = ending.map_or(VALUE, |ending| {
+            self.output.result = encode(&ending);
+            ENDING
+        });
+        let size = self.output.result.len();
+        if pool.lanes[scene.place.seat].can_carry(size) {
+            return self.write(scene, pool, Record { ticket, size: size as u32, sort });
+        }
+        let payload = Bytes::from(std::mem::take(&mut self.output.result));
+        scene.tell_manager(ToManager::Record { ticket, sort }, &[payload]);
+        true
+    }
+
+    #[inline]
+    fn write<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool, record: Record) -> bool {
+        let written = pool.lanes[scene.place.seat].write(record, &self.output.result);
+        if !written {
+            self.unwritten = Some(record);
+        }
+        written
+    }
+}
