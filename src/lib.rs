@@ -1,12 +1,17 @@
 //! Dole balances work across the ranks of an MPI program. Its interface is `include/dole.h`; no
-//! Rust item is public. `docs/architecture.md` describes the modules.
+//! Rust item is public. `docs/architecture.md` describes the modules, and which may use which.
 
-#[allow(dead_code, unused_imports)]
+mod capi;
+mod collective;
 mod compose;
+mod context;
+mod distributor;
 mod error;
-#[allow(dead_code, unused_imports)]
 mod journal;
-#[allow(dead_code, unused_imports)]
+mod loops;
 mod observe;
-#[allow(dead_code, unused_imports)]
+mod options;
+mod pace;
 mod schedule;
+mod tasks;
+mod transport;

@@ -25,9 +25,9 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::error::Status;
-pub use definitions::Definitions;
+pub use definitions::{Definitions, FIRST_SERIALIZER};
 pub use engine::Engine;
-pub use rules::RawRule;
+pub use rules::{INPUT, RawRule};
 
 pub type Kind = i32;
 pub type Id = i64;

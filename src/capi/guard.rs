@@ -1,0 +1,52 @@
+//! Turns errors and panics into a status and a message.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char, c_int};
+use std::panic::{self, AssertUnwindSafe};
+
+use super::types::DOLE_OK;
+use crate::error::{Error, Result, Status};
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+pub fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+pub fn last_error() -> *const c_char {
+    LAST_ERROR.try_with(|text| text.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+#[cold]
+fn remember(error: Error) -> c_int {
+    // A distributor in a C++ static is destroyed after the thread's own storage.
+    _ = LAST_ERROR.try_with(|text| text.replace(c_string(&error.message)));
+    error.status as c_int
+}
+
+/// Runs `call`, and makes an error of a panic.
+#[inline]
+pub fn caught<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(Status::Internal
+            .because(format!("a fault in Dole, please report it: {}", text.unwrap_or_default())))
+    })
+}
+
+/// For a function that returns a status.
+#[inline]
+pub fn status(call: impl FnOnce() -> Result<()>) -> c_int {
+    caught(call).map_or_else(remember, |()| DOLE_OK)
+}
+
+/// For a function that returns something else, and `otherwise` on an error.
+#[inline]
+pub fn value_or<T>(otherwise: T, call: impl FnOnce() -> Result<T>) -> T {
+    caught(call).map_err(remember).unwrap_or(otherwise)
+}

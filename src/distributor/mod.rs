@@ -1,0 +1,100 @@
+//! A distributor: owns the options, the team, the loops and the tasks.
+
+mod closing;
+mod opening;
+
+use crate::collective::{Argument, Call, STAND_IN};
+use crate::compose::{Definitions, Kind};
+use crate::context::Context;
+use crate::error::{Error, Result, fail};
+use crate::loops::Loops;
+use crate::tasks::Tasks;
+use crate::transport::Vote;
+
+pub struct Distributor {
+    pub context: Context,
+    pub definitions: Definitions,
+    pub loops: Loops,
+    pub tasks: Tasks,
+    /// What `DOLE_OPTIONS` held on rank 0.
+    overrides: String,
+    /// Those of the registered kinds.
+    names: Vec<String>,
+}
+
+impl Distributor {
+    /// Starts the collective `name`, which an open iterator loop makes an error.
+    #[inline]
+    pub fn enter(&mut self, name: &'static str) -> Result<()> {
+        self.enter_loop_end()?;
+        match self.loops.open_shape() {
+            Some(_) => self.loops.refuse_while_open(&mut self.context, name),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn enter_loop_end(&mut self) -> Result<()> {
+        self.tasks.release_workers(&self.context, &self.definitions);
+        self.context.team.check_whole()
+    }
+
+    #[inline]
+    pub fn require_manager(&self, name: &str) -> Result<()> {
+        let place = &self.context.team.place;
+        if !place.is_manager() {
+            let (rank, manager) = (place.rank, place.manager);
+            fail!(
+                State,
+                "{name} was called on rank {rank}, but only the manager, rank {manager}, may; test dole_is_manager first"
+            );
+        }
+        self.context.team.check_whole()
+    }
+
+    /// Collective.
+    pub fn set_options(&mut self, text: Result<&str>) -> Result<()> {
+        const NAME: &str = "dole_set_options";
+        self.enter(NAME)?;
+        let Context { team, options, .. } = &self.context;
+        let next = text.and_then(|text| options.with(text, &self.overrides, team.place.ranks));
+        let listing = next.as_ref().unwrap_or(options).listing();
+        let arguments: Vec<_> = listing.iter().map(|option| Argument::Text(option)).collect();
+        let own = next.as_ref().map_err(Error::clone).and_then(|next| {
+            options.check_change(next, self.tasks.outstanding() > 0)?;
+            opening::check_outputs(next, &team.place)
+        });
+        Call { name: NAME, arguments: &arguments }.agree(team, own, Vote::default())?;
+        self.adopt(next?);
+        Ok(())
+    }
+
+    fn adopt(&mut self, options: crate::options::Options) {
+        self.context.recorder.set_tracing(options.trace.is_some());
+        self.context.options = options;
+    }
+
+    /// Collective.
+    pub fn register(&mut self, name: Result<String>) -> Result<Kind> {
+        const NAME: &str = "dole_register";
+        self.enter(NAME)?;
+        let argument = format!("name={:?}", name.as_deref().unwrap_or_default());
+        let call = Call { name: NAME, arguments: &[Argument::Text(&argument)] };
+        call.agree(&self.context.team, name.clone().map(drop), Vote::default())?;
+        let name = name?;
+        let kind = self.definitions.register(&name)?;
+        self.names.push(name);
+        Ok(kind)
+    }
+
+    /// Collective: fails whichever call the other ranks make.
+    pub fn refuse(&mut self, error: Error) -> Result<()> {
+        self.enter_loop_end()?;
+        match self.loops.open_shape() {
+            Some(_) => self.loops.end(&mut self.context, STAND_IN, 0, Err(error), None),
+            None => Call::named(STAND_IN)
+                .agree(&self.context.team, Err(error), Vote::default())
+                .map(drop),
+        }
+    }
+}

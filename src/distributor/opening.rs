@@ -1,0 +1,77 @@
+//! Creating a distributor.
+
+use std::cell::RefCell;
+
+use super::Distributor;
+use crate::collective::{Call, differing_arguments};
+use crate::compose::Definitions;
+use crate::context::{Context, Note};
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::loops::Loops;
+use crate::observe::{self, Recorder};
+use crate::options::{self, Options, Report};
+use crate::tasks::Tasks;
+use crate::transport::{Comm, Place, Team, Vote, decode, encode};
+
+const NAME: &str = "dole_create";
+
+/// A file that cannot be written should not be found out at the end of a long job.
+pub fn check_outputs(options: &Options, place: &Place) -> Result<()> {
+    let report = if let Report::Json(path) = &options.report { Some(path) } else { None };
+    let paths = report.into_iter().chain(&options.trace).filter(|_| place.is_manager());
+    paths.into_iter().try_for_each(|path| observe::check_writable(path))
+}
+
+/// Collective: the options, if every rank has the same, and the overrides.
+fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, String)> {
+    let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
+    let overrides: String = decode(&comm.broadcast(0, &encode(&variable.to_string_lossy()))?);
+    let options = comm
+        .all_succeed(text.and_then(|text| Options::default().with(text, &overrides, comm.size)))?;
+    let ours = options.listing();
+    let theirs: Vec<String> = decode(&comm.broadcast(0, &encode(&ours))?);
+    let difference = theirs.iter().zip(&ours).find(|(theirs, ours)| theirs != ours);
+    comm.all_succeed(
+        difference.map_or(Ok(()), |(theirs, ours)| {
+            Err(differing_arguments(NAME, theirs, comm.rank, ours))
+        }),
+    )?;
+    Ok((options, overrides))
+}
+
+impl Distributor {
+    /// Collective. `text` is the options, or what this rank found wrong with its arguments.
+    pub fn create(comm: Comm, text: Result<&str>) -> Result<Distributor> {
+        let (options, overrides) = match agree_on_options(&comm, text) {
+            Ok(agreed) => agreed,
+            Err(error) => return comm.free().and(Err(error)),
+        };
+        let (team, mut region) =
+            Team::form(comm, &options, |seats| Loops::room(seats) + Tasks::room(&options, seats))?;
+        let place = &team.place;
+        let folder = options.journal.as_deref().filter(|_| place.is_manager());
+        let journal =
+            check_outputs(&options, place).and_then(|()| folder.map(Journal::open).transpose());
+        let (loops, tasks) =
+            (Loops::new(&mut region, place), Tasks::new(&mut region, &options, place));
+        let own = journal.as_ref().map(drop).map_err(Clone::clone);
+        if let Err(error) = Call::named(NAME).agree(&team, own, Vote::default()) {
+            return team.drain().and_then(|()| team.free()).and(Err(error));
+        }
+        let mut recorder = Recorder::new();
+        recorder.share_trace_among(place.ranks);
+        let definitions = Definitions::new(place.ranks);
+        let context = Context {
+            team,
+            options: Options::default(),
+            journal: journal?.map(RefCell::new),
+            recorder,
+            note: Note::default(),
+        };
+        let mut distributor =
+            Distributor { context, definitions, loops, tasks, overrides, names: Vec::new() };
+        distributor.adopt(options);
+        Ok(distributor)
+    }
+}
