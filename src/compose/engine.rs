@@ -1,12 +1,13 @@
 //! The manager's view of everything with rules or parts: insertions go in, jobs and results come
 //! out. Each call leaves the engine settled, with everything decided that can be.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::frame::{Context, Destination, End, FrameKey, Frames, Output, State};
+use super::ids::IdMap;
 use super::jobs::{Offers, frame_of, ticket_of};
 use super::launch::Links;
 use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
@@ -20,7 +21,7 @@ pub struct Engine {
     pub(super) scheduler: Scheduler<FrameKey>,
     pub(super) frames: Frames,
     /// The gate of each live insertion.
-    pub(super) roots: BTreeMap<Id, FrameKey>,
+    pub(super) roots: IdMap<FrameKey>,
     /// Plain tasks that rules have named, and whose callbacks have not ended.
     adopted: BTreeSet<Id>,
     pub(super) work: Vec<Work>,
@@ -41,7 +42,7 @@ impl Engine {
         Self {
             scheduler: Scheduler::new(),
             frames: Frames::default(),
-            roots: BTreeMap::new(),
+            roots: IdMap::default(),
             adopted: BTreeSet::new(),
             work: Vec::new(),
             unpinned: Offers::default(),
@@ -162,8 +163,12 @@ impl Engine {
 
     /// Cancels what is live now, and nothing that is inserted later.
     pub fn cancel_all(&mut self, definitions: &Definitions) {
-        self.stop(self.roots.values().copied().collect());
+        let mut gates: Vec<FrameKey> = self.roots.values().copied().collect();
+        gates.sort_by_cached_key(|&gate| self.frames[gate].context.root);
+        self.stop(gates);
         self.settle(definitions);
+        // Or the next call would search all the room that these took.
+        self.roots.shrink_to_fit();
     }
 
     /// The ticket of a job that has been handed out, and should stop.

@@ -11,6 +11,7 @@ mod definitions;
 mod engine;
 mod fork;
 mod frame;
+mod ids;
 mod jobs;
 mod launch;
 mod names;
