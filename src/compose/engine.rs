@@ -79,6 +79,10 @@ impl Engine {
         earlier: &mut dyn FnMut(Id) -> Earlier,
     ) -> Result<()> {
         let rules = self.checked_rules(definitions, id, kind, raw, earlier)?;
+        // The big tables grow here, where running out of memory can still be a refusal.
+        self.frames.make_room(2)?;
+        self.scheduler.make_room(1)?;
+        self.roots.try_reserve(1)?;
         let mut links = Links::named();
         for rule in named_tasks(raw) {
             let gate = match self.roots.get(&rule.value) {

@@ -10,6 +10,7 @@ use super::rules::Placement;
 use super::shape::Reserved;
 use super::value::{Arguments, Gather, Value};
 use super::{Id, Kind, Outcome};
+use crate::error::Result;
 use crate::schedule::TaskKey;
 
 slotmap::new_key_type! {
@@ -179,6 +180,10 @@ impl Frames {
             self[next].previous = Some(key);
         }
         key
+    }
+
+    pub fn make_room(&mut self, count: usize) -> Result<()> {
+        Ok(self.0.try_reserve(count)?)
     }
 
     /// Removes a frame that has no children.

@@ -27,6 +27,18 @@ impl Offers {
         self.0.push(Offer { priority, root: Reverse(root), fork, branch: Reverse(branch), frame });
     }
 
+    /// Keeps cancelled offers from piling up under newer ones, as the losers of a loop of races
+    /// would. At most `live` are not cancelled.
+    pub fn tidy(&mut self, frames: &Frames, live: usize) {
+        if self.len() > 2 * live + 64 {
+            self.0.retain(|offer| frames.get(offer.frame).is_some());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Offers that were cancelled are discarded here, when they reach the top.
     pub fn best(&mut self, frames: &Frames) -> Option<FrameKey> {
         loop {

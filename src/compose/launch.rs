@@ -153,7 +153,8 @@ impl Engine {
         if self.frames.is_stopped(destination) {
             return Some(Outcome::Cancelled);
         }
-        let mut siblings = match survey(definitions, &children) {
+        let room = self.frames.make_room(children.len());
+        let mut siblings = match room.and_then(|()| survey(definitions, &children)) {
             Ok(siblings) => siblings,
             Err(error) => return Some(error.into()),
         };

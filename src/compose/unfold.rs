@@ -31,9 +31,11 @@ impl Engine {
                 Some(Decision::Active(gate)) => self.open(definitions, gate),
                 Some(Decision::Cancelled(gate)) => self.cancel_unstarted(gate),
                 None if self.callbacks == 0 && self.scheduler.relent() => {}
-                None => return,
+                None => break,
             }
         }
+        self.unpinned.tidy(&self.frames, self.callbacks);
+        self.pinned.tidy(&self.frames, self.callbacks);
     }
 
     /// Cancels these frames and all within them. Nothing ends until all have been marked, so what

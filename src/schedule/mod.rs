@@ -21,6 +21,7 @@ use std::ops::Range;
 use slotmap::SlotMap;
 use smallvec::SmallVec;
 
+use crate::error::Result;
 use contention::Queues;
 use serializer::Serializer;
 pub use serializer::{Claim, Claims};
@@ -146,6 +147,10 @@ impl<T: Copy> Scheduler<T> {
         if let Some(next) = self.lines.pass(line, turns) {
             self.satisfy(next);
         }
+    }
+
+    pub fn make_room(&mut self, tasks: usize) -> Result<()> {
+        Ok(self.tasks.try_reserve(tasks)?)
     }
 
     pub fn add(&mut self, owner: T, constraints: Constraints) -> TaskKey {

@@ -23,7 +23,8 @@ fn a_failure_cancels_a_chain_of_a_million() {
 fn long_queues_run_in_order_under_every_rule() {
     let (mut rig, [a]) = Rig::new(["a"]);
     let [x, y] = [(); 2].map(|()| rig.serializer(1));
-    let lists: [&dyn Fn(i64, i64) -> Vec<(i32, i64)>; 5] = [
+    type RulesOf<'a> = &'a dyn Fn(i64, i64) -> Vec<(i32, i64)>;
+    let lists: [RulesOf; 5] = [
         &|_, id| vec![(INPUT, id - 1)],
         &|_, _| vec![(SHARED, x)],
         &|_, _| vec![(IN_ORDER, x)],
@@ -78,6 +79,25 @@ fn a_loop_of_tail_calls_keeps_a_few_frames() {
         }
     });
     assert_eq!((calls, rig.outcomes()), (3 * MANY, vec![value("done")]));
+}
+
+#[test]
+fn the_losers_of_a_loop_of_races_are_forgotten() {
+    let (mut rig, [winner, loser, decide]) = Rig::new(["winner", "loser", "decide"]);
+    let loser = rig.under(loser, &[(PRIORITY, -1)]);
+    let race = rig.definitions.when_any(&[loser, winner]).unwrap();
+    let round = rig.definitions.then(&[race, decide]).unwrap();
+    rig.insert(round, &[]);
+    let mut calls = 0;
+    rig.run(|engine, job| {
+        assert!(engine.unpinned.len() < 100);
+        calls += 1;
+        match job.callback {
+            2 if calls < 2000 => spawned(None, &[(round, &[])]),
+            _ => Report::Ended(value("")),
+        }
+    });
+    assert_eq!(calls, 2000);
 }
 
 #[test]
