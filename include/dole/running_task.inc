@@ -1,7 +1,7 @@
 ! Registering a task's callback, and all that the callback may do.
 module dole_impl_running_task
    use, intrinsic :: iso_fortran_env, only: int64
-   use mpi_f08, only: MPI_Comm, MPI_COMM_NULL
+   use mpi_f08, only: MPI_Comm, MPI_COMM_NULL, MPI_Finalized
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
@@ -122,8 +122,12 @@ contains
    subroutine check_running(task, trouble)
       type(dole_task), intent(in) :: task
       type(problem), intent(inout) :: trouble
-      if (c_task_comm_fortran(task%handle) == MPI_COMM_NULL%MPI_VAL) call bad_argument(trouble, &
-         "this task is not running; use the task that a callback is given, during that callback")
+      logical :: over
+      over = .not. c_associated(task%handle)
+      if (.not. over) call MPI_Finalized(over)
+      if (.not. over) over = c_task_comm_fortran(task%handle) == MPI_COMM_NULL%MPI_VAL
+      if (over) call bad_argument(trouble, "this task is not running; use the task that a " &
+                                  //"callback is given, during that callback")
    end subroutine check_running
 
    function dole_task_context(task) result(context)

@@ -1,6 +1,7 @@
 ! What the cases share: a distributor, a stat and an errmsg to pass, and ways to check them.
 module checks
-   use, intrinsic :: iso_fortran_env, only: error_unit, int8, int16, int32, int64, real32, real64
+   use, intrinsic :: iso_fortran_env, only: error_unit, output_unit
+   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
    use, intrinsic :: iso_c_binding, only: c_int
    use mpi_f08
    use dole
@@ -39,6 +40,8 @@ contains
       end interface
       character(len=*), intent(in), optional :: options
       current = name
+      if (rank == 0) print "(a)", name
+      flush (output_unit)
       call dole_create(d, MPI_COMM_WORLD, options)
       call case()
       call dole_destroy(d)

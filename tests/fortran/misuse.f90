@@ -3,7 +3,7 @@ module misuse_cases
    use checks
    implicit none
    private
-   public :: run_misuse_cases, create_outside_mpi, every_call_fails
+   public :: run_misuse_cases, calls_outside_mpi, every_call_fails
 
    type(dole_task) :: escaped
    type(dole_kind) :: probe
@@ -48,12 +48,13 @@ contains
       into = into + from
    end subroutine add
 
-   subroutine create_outside_mpi(words)
+   subroutine calls_outside_mpi(words)
       character(len=*), intent(in) :: words
       type(dole_distributor) :: never
       call dole_create(never, MPI_COMM_WORLD, stat=stat, errmsg=errmsg)
       call expect(DOLE_ERR_STATE, words)
-   end subroutine create_outside_mpi
+      call every_task_call_fails(escaped)
+   end subroutine calls_outside_mpi
 
    ! All that takes a distributor and has a status, but dole_destroy and dole_loop_set_message.
    recursive subroutine every_call_fails(bad, status, words)

@@ -12,7 +12,7 @@ program suite
    implicit none
    integer :: thread_level
 
-   call create_outside_mpi("MPI_Init")
+   call calls_outside_mpi("MPI_Init")
    call MPI_Init_thread(MPI_THREAD_FUNNELED, thread_level)
    call MPI_Comm_rank(MPI_COMM_WORLD, rank)
    call MPI_Comm_size(MPI_COMM_WORLD, ranks)
@@ -26,9 +26,10 @@ program suite
    call run_job_cases()
    call run_misuse_cases()
 
-   call dole_create(d, MPI_COMM_WORLD)
+   ! Not on all ranks: some MPIs fail in MPI_Finalize over a window that spans hosts.
+   call dole_create(d, MPI_COMM_SELF)
    call MPI_Finalize()
-   call create_outside_mpi("MPI_Finalize")
+   call calls_outside_mpi("MPI_Finalize")
    call every_call_fails(d, DOLE_ERR_STATE, "MPI_Finalize")
    call dole_destroy(d, stat, errmsg)
    call expect(DOLE_ERR_STATE, "MPI_Finalize")
