@@ -1,0 +1,24 @@
+find_package(OpenMP COMPONENTS CXX)
+
+dole_add_test(cxx_layer
+  SOURCES main.cpp loops.cpp lifetime.cpp tasks.cpp computations.cpp
+  LIBRARIES $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>
+  LAYOUTS 1 3 2x2:messages 2x2:rma)
+# Optimising these templates would take longer than all of their runs.
+target_compile_options(cxx_layer PRIVATE -O0 -Wpedantic -Wshadow)
+
+set(includes "$<TARGET_PROPERTY:cxx_layer,INCLUDE_DIRECTORIES>")
+set(syntax_only -std=c++17 -fsyntax-only "-I$<JOIN:${includes},;-I>")
+add_test(NAME cxx_refused
+  COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${CMAKE_CXX_COMPILER};${syntax_only}"
+    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/refused.cpp
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_refused.cmake)
+
+# Building the library needs libclang, so clang++ is often there to give a second opinion.
+find_program(DOLE_CLANGXX clang++)
+if(DOLE_CLANGXX)
+  add_test(NAME cxx_clang
+    COMMAND ${DOLE_CLANGXX} "${syntax_only}" -Wall -Wextra -Wpedantic -Wshadow -Werror
+      loops.cpp tasks.cpp computations.cpp
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
+endif()

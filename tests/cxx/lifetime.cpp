@@ -1,0 +1,163 @@
+// A distributor's beginning and end: moves, unwinding, deadlines and resuming.
+#include "expect.hpp"
+
+#include <dirent.h>
+#include <unistd.h>
+
+namespace {
+
+static_assert(!std::is_copy_constructible_v<dole::Distributor>);
+static_assert(std::is_nothrow_move_constructible_v<dole::Distributor>);
+static_assert(std::is_nothrow_move_assignable_v<dole::Distributor>);
+static_assert(std::is_base_of_v<std::exception, dole::Error>);
+
+int64_t twice(int64_t i) { return 2 * i; }
+
+void options_are_checked() {
+    CHECK_ALL_THROW(Status::argument, "schedule",
+                    dole::Distributor(MPI_COMM_WORLD, "shedule=auto"));
+    CHECK_THROWS(Status::argument, "", dole::Distributor{MPI_COMM_NULL});
+    dole::Distributor d{MPI_COMM_WORLD, "manager=" + std::to_string(last_rank())};
+    CHECK_EQ(d.is_manager(), on_last_rank());
+    CHECK_ALL_THROW(Status::argument, "retries", d.set_options("retries=many"));
+    d.set_options(nullptr);
+}
+
+void check_unusable(dole::Distributor &d, const dole::Kind<int64_t(int64_t)> &kind,
+                    const char *why) {
+    int64_t cell = 0;
+    CHECK_THROWS(Status::state, why, d.set_options(""));
+    CHECK_THROWS(Status::state, why, d.is_manager());
+    CHECK_THROWS(Status::state, why, d.native_handle());
+    CHECK_THROWS(Status::state, why, d.for_each(0, 1, twice));
+    CHECK_THROWS(Status::state, why, d.for_ranges(0, 1, std::plus<>()));
+    CHECK_THROWS(Status::state, why, d.map(0, 1, twice));
+    CHECK_THROWS(Status::state, why, d.map_into(0, 1, &cell, twice));
+    CHECK_THROWS(Status::state, why, d.map_ranges(0, 1, &cell, [](auto...) {}));
+    CHECK_THROWS(Status::state, why, d.reduce(0, 1, cell, twice));
+    CHECK_THROWS(Status::state, why, (void)d.chunks(0, 1));
+    CHECK_THROWS(Status::state, why, (void)d.chunks(0, 1, &cell));
+    CHECK_THROWS(Status::state, why, d.failures());
+    CHECK_THROWS(Status::state, why, d.kind("twice", twice));
+    CHECK_THROWS(Status::state, why, d.serializer());
+    CHECK_THROWS(Status::state, why, d.insert(kind, 1));
+    CHECK_THROWS(Status::state, why, d.insert_with({}, kind, 1));
+    CHECK_THROWS(Status::state, why, d.insert_many(kind, {1, 2}));
+    CHECK_THROWS(Status::state, why, d.run());
+    CHECK_THROWS(Status::state, why, d.cancel(0));
+    CHECK_THROWS(Status::state, why, d.finish());
+    CHECK_THROWS(Status::state, why, d.next_result());
+    CHECK_THROWS(Status::state, why, d.results().begin());
+    CHECK_THROWS(Status::state, why, d.outstanding());
+    d.close();
+}
+
+void moved_and_closed_distributors_say_so() {
+    dole::Distributor first{MPI_COMM_WORLD}, second{MPI_COMM_WORLD};
+    const auto kind = first.kind("twice", twice);
+    second = std::move(first);
+    check_unusable(first, kind, "moved from");
+    dole::Distributor third = std::move(second);
+    check_gives(third, int64_t{8}, kind, 4);
+
+    third.close();
+    check_unusable(third, kind, "closed");
+    CHECK_THROWS(Status::state, "closed", kind | kind);
+    CHECK_THROWS(Status::state, "closed", dole::bulk(kind, 2));
+    CHECK_THROWS(Status::state, "closed", dole::upon_error(kind, kind));
+    CHECK_THROWS(Status::state, "closed", dole::constrain(kind, {}));
+}
+
+void callbacks_end_with_their_distributor() {
+    const auto captured = std::make_shared<int>();
+    dole::Kind<void()> outlives;
+    {
+        dole::Distributor d{MPI_COMM_WORLD};
+        const auto inner = d.kind("inner", twice);
+        outlives = d.kind("holds a kind", [captured, inner] {});
+        CHECK_EQ(captured.use_count(), 2);
+    }
+    CHECK_EQ(captured.use_count(), 1);
+}
+
+/// `leaver` throws past its distributor while the other ranks make `call`.
+void check_unwinding(int leaver, void (*call)(dole::Distributor &)) {
+    try {
+        dole::Distributor d{MPI_COMM_WORLD};
+        if (check_rank() == leaver)
+            throw std::logic_error("alone");
+        CHECK_THROWS(Status::state, ("rank " + std::to_string(leaver)).c_str(), call(d));
+        d.close();
+    } catch (const std::logic_error &) {
+        CHECK_EQ(check_rank(), leaver);
+    }
+}
+
+void one_rank_unwinding_fails_the_others() {
+    check_unwinding(last_rank(), [](dole::Distributor &d) { d.map(0, 100, twice); });
+    check_unwinding(0, [](dole::Distributor &d) { d.finish(); });
+}
+
+void one_rank_returning_early_fails_the_others() {
+    dole::Distributor d{MPI_COMM_WORLD};
+    if (on_last_rank())
+        return;
+    CHECK_THROWS(Status::state, "", d.map(0, 100, twice));
+    CHECK_THROWS(Status::state, "", d.finish());
+}
+
+void a_deadline_is_an_exception() {
+    dole::Distributor d{MPI_COMM_WORLD, "deadline=0.05"};
+    CHECK_ALL_THROW(Status::deadline, "",
+                    d.for_each(0, 100000, [](int64_t) { check_sleep(1e-3); }));
+}
+
+void remove_folder(const char *path) {
+    DIR *folder = opendir(path);
+    while (const dirent *entry = readdir(folder))
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    CHECK_EQ(rmdir(path), 0);
+}
+
+void a_journal_restores_loops_and_typed_tasks() {
+    char folder[] = "cxx-journal-XXXXXX";
+    if (check_rank() == 0)
+        CHECK(mkdtemp(folder));
+    check_broadcast(folder, sizeof folder, 0);
+
+    for (const bool resumed : {false, true}) {
+        dole::Distributor d{MPI_COMM_WORLD, std::string("journal=") + folder};
+        int64_t calls = 0;
+        const auto counted = [&](int64_t i) { return ++calls, twice(i); };
+        CHECK_EQ(d.map(0, 50, counted)[49], 98);
+        CHECK_EQ(d.reduce(0, 50, int64_t{0}, counted), 49 * 50);
+        const auto shout = d.kind("shout", [&](std::string text) { return ++calls, text + "!"; });
+        check_gives(d, std::string("again!!"), shout | shout, "again");
+        CHECK_EQ(check_sum(calls), resumed ? 0 : 102);
+
+        const auto add = [](int total, int x) { return total + x; };
+        const auto running = dole::pipeline(2, dole::stream::scan(d, "running", 0, add));
+        check_gives(d, 5, running, 5);
+        if (resumed && d.is_manager())
+            d.insert(running, 6);
+        d.finish();
+        if (resumed && d.is_manager())
+            CHECK_THROWS(Status::state, "total lacks", d.next_result()->value<int>());
+    }
+    check_barrier();
+    if (check_rank() == 0)
+        remove_folder(folder);
+}
+
+} // namespace
+
+std::vector<check_case> lifetime_cases() {
+    return {CHECK_CASE(options_are_checked),
+            CHECK_CASE(moved_and_closed_distributors_say_so),
+            CHECK_CASE(callbacks_end_with_their_distributor),
+            CHECK_CASE(one_rank_unwinding_fails_the_others),
+            CHECK_CASE(one_rank_returning_early_fails_the_others),
+            CHECK_CASE(a_deadline_is_an_exception),
+            CHECK_CASE(a_journal_restores_loops_and_typed_tasks)};
+}
