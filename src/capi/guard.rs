@@ -12,7 +12,7 @@ thread_local! {
 }
 
 pub fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', " ")).unwrap_or_default()
+    CString::new(text).unwrap_or_default()
 }
 
 pub fn last_error() -> *const c_char {
@@ -21,8 +21,16 @@ pub fn last_error() -> *const c_char {
 
 #[cold]
 fn remember(error: Error) -> c_int {
+    // Users' words are part of it, and it will be printed.
+    let mut line = String::new();
+    for character in error.message.chars() {
+        match character.is_control() {
+            true => line.extend(character.escape_debug()),
+            false => line.push(character),
+        }
+    }
     // A distributor in a C++ static is destroyed after the thread's own storage.
-    _ = LAST_ERROR.try_with(|text| text.replace(c_string(&error.message)));
+    _ = LAST_ERROR.try_with(|text| text.replace(c_string(&line)));
     error.status as c_int
 }
 

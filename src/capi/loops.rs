@@ -135,7 +135,7 @@ pub extern "C" fn dole_loop_begin(d: *mut dole_distributor, begin: i64, end: i64
 /// each rank remembers its chunks, in a few bytes each.
 #[unsafe(no_mangle)]
 pub extern "C" fn dole_loop_begin_gather(d: *mut dole_distributor, begin: i64, end: i64) -> c_int {
-    let shape = Shape { name: "dole_loop_begin", begin, end, grain: 0, size: 0 };
+    let shape = Shape { name: "dole_loop_begin_gather", begin, end, grain: 0, size: 0 };
     collective(d, shape, |loops, context| loops.begin(context, shape, true))
 }
 

@@ -41,7 +41,7 @@ impl Failures {
             let lowest = gathered.iter().filter_map(|(rank, each)| Some((rank, each.lowest.as_ref()?)));
             let (rank, (first, text)) = lowest.min_by_key(|(_, (f, _))| f.begin).expect("a rank failed");
             let mut message = format!(
-                "{} of the loop's callbacks failed; the lowest failed index is {}, with code {} on rank {rank}",
+                "{} of the loop's callbacks failed; the lowest is index {}, with code {} on rank {rank}",
                 all.len(),
                 first.begin,
                 first.code

@@ -177,7 +177,7 @@ impl Options {
     /// Every option with its value, for comparing ranks and naming where they differ.
     pub fn listing(&self) -> Vec<String> {
         let serde_json::Value::Object(fields) = serde_json::json!(self) else { return Vec::new() };
-        fields.iter().map(|(key, value)| format!("{key}={value}")).collect()
+        fields.iter().map(|(key, value)| format!("option {key}={value}")).collect()
     }
 
     /// Whether each rank must record what it runs.

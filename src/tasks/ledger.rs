@@ -122,7 +122,7 @@ impl Ledger {
                             (scene.definitions.name(segment.kind), failure.code, segment.rank);
                         let colon = if failure.message.is_empty() { "" } else { ": " };
                         let text = format!(
-                            "task {id} of kind {name:?}, with code {code} on rank {rank}{colon}{}",
+                            "task {id} of kind '{name}', with code {code} on rank {rank}{colon}{}",
                             failure.message
                         );
                         troubles.first_failure = Some((id, text));

@@ -97,6 +97,10 @@ impl Team {
         self.ballot.round.get()
     }
 
+    pub(super) fn rounds_tallied(&self) -> u64 {
+        self.round() - u64::from(self.ballot.count.get().outcome.is_none())
+    }
+
     /// Starts a round. The last one must have been tallied.
     pub fn cast(&self, vote: Vote) {
         self.ballot.round.set(self.round() + 1);
@@ -159,7 +163,10 @@ impl Team {
             }
             match meanwhile(&patience) {
                 true => patience.reset(),
-                false => self.pause(&mut patience)?,
+                false => match self.pause(&mut patience) {
+                    Err(error) if !self.round_outlasts_departure() => return Err(error),
+                    _ => {}
+                },
             }
         }
     }

@@ -12,7 +12,8 @@ use super::team::Team;
 use super::wait::Patience;
 use crate::error::{Result, Status};
 
-/// One more than a rank that has left for good, or zero.
+/// Zero, or a rank that has left for good: one more than its number, and above that the low half
+/// of the last round that it saw the end of.
 const DEPARTED: usize = 0;
 /// The last round for which a rank of this pool has told the manager that it is waiting.
 const TOLD: usize = 8;
@@ -21,7 +22,7 @@ const BRIEF: u64 = 5 * MICROSECOND;
 
 #[derive(Serialize, Deserialize)]
 enum Notice {
-    Departed(usize),
+    Departed(u64),
     Waiting { round: u64 },
 }
 
@@ -66,10 +67,9 @@ impl Team {
             self.announce_departure();
             return Err(error.clone());
         }
-        let Some(rank) = self.notices.words.load(DEPARTED, Relaxed).checked_sub(1) else {
-            return Ok(());
-        };
-        self.pass_on(rank as usize);
+        let departed @ 1.. = self.notices.words.load(DEPARTED, Relaxed) else { return Ok(()) };
+        self.pass_on(departed, false);
+        let rank = departed as u32 - 1;
         Err(Status::State.because(format!(
             "rank {rank} has abandoned this distributor, after an exception or an error of its \
              own; destroy it on the other ranks"
@@ -79,18 +79,25 @@ impl Team {
     /// Tells the others that this rank will take part no more.
     pub fn announce_departure(&self) {
         let departed = self.notices.words.word(DEPARTED);
-        let first = departed.compare_exchange(0, self.place.rank as u64 + 1, Relaxed, Relaxed);
-        self.pass_on(first.map_or_else(|other| other as usize - 1, |_| self.place.rank));
+        let own = self.rounds_tallied() << 32 | (self.place.rank as u64 + 1);
+        let first = departed.compare_exchange(0, own, Relaxed, Relaxed);
+        self.pass_on(first.err().unwrap_or(own), first.is_ok());
+    }
+
+    /// Whether a rank left only after it had played its part in the current round.
+    pub(super) fn round_outlasts_departure(&self) -> bool {
+        self.broken.get().is_none()
+            && self.notices.words.load(DEPARTED, Relaxed) >> 32 == u64::from(self.round() as u32)
     }
 
     /// The news goes from the rank to the manager, and from there to every pool.
-    fn pass_on(&self, departed: usize) {
+    fn pass_on(&self, departed: u64, is_own: bool) {
         if self.notices.passed_on.replace(true) {
             return;
         }
         let tell = |rank| self.send(rank, Tag::Notice, &Notice::Departed(departed), &[]);
         self.roster.other_leaders().for_each(tell);
-        if self.place.pool != 0 && departed == self.place.rank {
+        if self.place.pool != 0 && is_own {
             tell(self.place.manager);
         }
     }
@@ -114,9 +121,9 @@ impl Team {
     pub fn read_notices(&self) {
         while let Some(letter) = self.receive(Tag::Notice) {
             match letter.message {
-                Notice::Departed(rank) => {
+                Notice::Departed(news) => {
                     let departed = self.notices.words.word(DEPARTED);
-                    _ = departed.compare_exchange(0, rank as u64 + 1, Relaxed, Relaxed);
+                    _ = departed.compare_exchange(0, news, Relaxed, Relaxed);
                 }
                 Notice::Waiting { round } => {
                     self.notices.waiting.set(self.notices.waiting.get().max((round, letter.from)));
