@@ -40,4 +40,14 @@ void shim_spin(void) {
 #endif
 }
 
+#ifdef SMPI_H
+/* SMPI gives a null handler where the default is in force, and then refuses to set it again. */
+int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *handler) {
+    int code = PMPI_Comm_get_errhandler(comm, handler);
+    if (code == MPI_SUCCESS && *handler == MPI_ERRHANDLER_NULL)
+        *handler = MPI_ERRORS_ARE_FATAL;
+    return code;
+}
+#endif
+
 #pragma GCC visibility pop
