@@ -50,7 +50,8 @@ impl Distributor {
         let team = &self.context.team;
         let written = team.check_whole().and_then(|()| self.write_observations());
         if team.check_whole().and_then(|()| team.drain()).is_err() {
-            return self.context.team.leave();
+            self.context.team.leave();
+            return Ok(());
         }
         // The journal's lock goes before any rank can return and create another distributor.
         drop(self.context.journal);

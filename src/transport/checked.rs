@@ -1,6 +1,7 @@
 //! Turns MPI's return codes into errors.
 
 use std::ffi::{CStr, c_int};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mpi::ffi;
 
@@ -26,6 +27,9 @@ macro_rules! call {
 }
 pub(super) use call;
 
+/// Set from inside `MPI_Finalize`, where `MPI_Finalized` still says no to the program's own hooks.
+pub static FINALIZING: AtomicBool = AtomicBool::new(false);
+
 /// Succeeds between `MPI_Init` and `MPI_Finalize`.
 pub fn require_running_mpi(known_started: bool) -> Result<()> {
     let (mut started, mut finished) = (c_int::from(known_started), 0);
@@ -36,7 +40,7 @@ pub fn require_running_mpi(known_started: bool) -> Result<()> {
         }
         call!(MPI_Finalized(&mut finished))?;
     }
-    if finished != 0 {
+    if finished != 0 || FINALIZING.load(Relaxed) {
         fail!(State, "MPI has been finalised; finish with Dole before MPI_Finalize");
     }
     if started == 0 {

@@ -7,6 +7,7 @@ mod checked;
 pub mod clock;
 mod comm;
 mod exchange;
+mod finalize;
 pub mod flavor;
 mod link;
 mod memory;

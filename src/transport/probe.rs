@@ -47,6 +47,7 @@ pub fn choose(
         ),
         Err(_) => return messages("this MPI can make no window between these hosts"),
     };
+    rma.free_at_finalize()?;
     let objection = if !offsets_agree(comm, place, &rma)? {
         "this MPI's window does not return what was put in it"
     } else if forced {
@@ -56,7 +57,7 @@ pub fn choose(
     } else {
         "one-sided claims would wait for the manager"
     };
-    rma.unlock()?.free()?;
+    rma.free()?;
     if forced {
         fail!(Mpi, "transport=rma cannot be used: {objection}; use transport=auto");
     }

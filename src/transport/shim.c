@@ -19,6 +19,16 @@ int shim_world_size(void) {
     return size;
 }
 
+int shim_on_finalize(MPI_Comm_delete_attr_function *hook) {
+    int key;
+    int code = MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, hook, &key, NULL);
+    if (code != MPI_SUCCESS)
+        return code;
+    code = MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key); /* The attribute keeps it alive. */
+    return code;
+}
+
 static uint64_t read_clock(clockid_t which) {
     struct timespec now;
     clock_gettime(which, &now);

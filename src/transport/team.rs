@@ -96,17 +96,14 @@ impl Team {
 
     /// Collective, once no letter is under way.
     pub fn free(self) -> Result<()> {
-        if let Some(rma) = self.rma {
-            rma.unlock()?.free()?;
-        }
+        self.rma.map_or(Ok(()), Rma::free)?;
         self.shared.map_or(Ok(()), Handle::free)?;
         self.comm.free()
     }
 
     /// Leaves alone. What only all ranks can free stays until `MPI_Finalize`.
-    pub fn leave(self) -> Result<()> {
+    pub fn leave(self) {
         self.announce_departure();
-        self.rma.map_or(Ok(()), |rma| rma.unlock().map(drop))
     }
 
     /// Collective over `members`: a communicator of theirs, in that order.

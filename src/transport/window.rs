@@ -8,6 +8,7 @@ use mpi::ffi;
 
 use super::checked::call;
 use super::comm::{Comm, byte, word};
+use super::finalize::Locked;
 use super::link::{WINDOW_BYTES, WINDOW_WORDS, Window};
 use super::memory::{LINE, Region};
 use crate::error::{Error, Result, fail};
@@ -154,10 +155,15 @@ impl Rma {
         Ok(rma)
     }
 
-    pub fn unlock(self) -> Result<Handle> {
-        // SAFETY: `open` took the lock.
-        unsafe { call!(MPI_Win_unlock(self.manager, self.handle.0))? };
-        Ok(self.handle)
+    /// To call once every rank is known to have the window.
+    pub fn free_at_finalize(&self) -> Result<()> {
+        Locked(self.handle.0, self.manager).free_at_finalize()
+    }
+
+    /// Collective.
+    pub fn free(self) -> Result<()> {
+        // SAFETY: `open` took the lock, and this consumes the window's only owner.
+        unsafe { Locked(self.handle.0, self.manager).free() }
     }
 
     fn complete(&self, started: Result<()>) {

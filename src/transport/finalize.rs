@@ -1,0 +1,71 @@
+//! Frees the locked windows that are still alive when the program calls `MPI_Finalize`.
+//!
+//! The standard asks that epochs be closed by then, and MPICH over UCX aborts on a window that
+//! was never freed. It also has `MPI_Finalize` begin by deleting `MPI_COMM_SELF`'s attributes,
+//! while MPI still works, which is the hook used here.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mpi::ffi;
+
+use super::checked::{FINALIZING, call, check};
+use crate::error::Result;
+
+// SAFETY: this matches shim.c, and takes no pointers.
+unsafe extern "C" {
+    safe fn shim_on_finalize(
+        hook: extern "C" fn(ffi::MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int,
+    ) -> c_int;
+}
+
+/// A window, and the rank at which this process has locked it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Locked(pub ffi::MPI_Win, pub c_int);
+
+// SAFETY: an MPI handle belongs to the process, not to a thread.
+unsafe impl Send for Locked {}
+
+/// In order of creation, which is the same on all the ranks that share any two.
+static ALIVE: Mutex<Vec<Locked>> = Mutex::new(Vec::new());
+static HOOKED: AtomicBool = AtomicBool::new(false);
+
+fn alive() -> MutexGuard<'static, Vec<Locked>> {
+    ALIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Locked {
+    /// For a window that every rank has made, since freeing it is collective.
+    pub fn free_at_finalize(self) -> Result<()> {
+        alive().push(self);
+        if HOOKED.swap(true, Relaxed) {
+            return Ok(());
+        }
+        check("MPI_Comm_set_attr", shim_on_finalize(free_all))
+    }
+
+    /// Collective.
+    ///
+    /// # Safety
+    /// The window is live and locked, and no copy of it is used afterwards.
+    pub unsafe fn free(mut self) -> Result<()> {
+        alive().retain(|&other| other != self);
+        // SAFETY: as the caller promises.
+        unsafe {
+            call!(MPI_Win_unlock(self.1, self.0))?;
+            call!(MPI_Win_free(&mut self.0))
+        }
+    }
+}
+
+extern "C" fn free_all(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    FINALIZING.store(true, Relaxed);
+    let windows = std::mem::take(&mut *alive());
+    for window in windows {
+        // SAFETY: only live windows are listed, and every later call of Dole is now refused.
+        // An error returned from here would abort a program that has finished its work.
+        _ = unsafe { window.free() };
+    }
+    ffi::MPI_SUCCESS as c_int
+}
