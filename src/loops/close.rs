@@ -94,7 +94,7 @@ impl Loops {
             let (failures, error) = run.failures.share(&context.team, failing_ranks)?;
             (self.failures, outcome) = (failures, Err(error));
         }
-        let left = run.claims.plan.positions - done;
+        let left = run.claims.plan.positions.wrapping_sub(done);
         if flags & PAST_DEADLINE != 0 {
             let (all, items) =
                 (run.shape.items(), if run.shape.grain > 0 { "blocks" } else { "indices" });
@@ -103,6 +103,13 @@ impl Loops {
         if outcome.is_ok() && flags & LEAVES_EARLY != 0 {
             let message = "the loop was cancelled: a rank called dole_loop_end before dole_loop_next returned false";
             return Err(Status::Cancelled.because(message));
+        }
+        if outcome.is_ok() && left != 0 {
+            let due = run.claims.plan.positions;
+            fail!(
+                Internal,
+                "a loop ran {done} of its {due} items; please report this fault in Dole"
+            );
         }
         outcome
     }

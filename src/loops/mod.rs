@@ -36,6 +36,9 @@ use stock::Stock;
 /// What a distributor keeps from one loop to the next.
 pub struct Loops {
     stock: Stock,
+    /// Loops alternate between two stocks: a rank prepares the next loop while others of its pool
+    /// may still be tending the last, as they wait for its verdict.
+    next_stock: Stock,
     delivery: Delivery,
     latency: Pace,
     /// How many loops have started. A journal knows a loop by this.
@@ -48,12 +51,13 @@ pub struct Loops {
 impl Loops {
     /// The shared memory that a pool of so many ranks needs.
     pub fn room(seats: usize) -> usize {
-        Stock::room(seats) + Delivery::room(seats)
+        2 * Stock::room(seats) + Delivery::room(seats)
     }
 
     pub fn new(region: &mut Region, place: &Place) -> Loops {
         Loops {
             stock: Stock::new(region, place.seats),
+            next_stock: Stock::new(region, place.seats),
             delivery: Delivery::new(region, place),
             latency: Pace::default(),
             started: 0,

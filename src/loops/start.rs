@@ -100,7 +100,7 @@ impl Loops {
         let prepare = |plan: Plan| {
             let bite = manner.largest_bite / plan.width();
             let supply = Supply::with_latency(self.latency);
-            Claims::new(&setting(team, &self.stock), plan, supply, bite, manner.lingers)
+            Claims::new(&setting(team, &self.next_stock), plan, supply, bite, manner.lingers)
         };
         let mut claims = prepare(plan(context, &shape));
         self.delivery.subscribe(place, manner.wants_results);
@@ -137,6 +137,7 @@ impl Loops {
             // No rank may claim until every rank has prepared afresh.
             team.agree(Vote::default(), |_| false)?;
         }
+        std::mem::swap(&mut self.stock, &mut self.next_stock);
         claims.supply.begin(team.round(), counter_base);
         let audience =
             Audience { ranks: wanting, beyond_the_managers_pool: flags & WANTED_ELSEWHERE != 0 };
