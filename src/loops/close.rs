@@ -23,6 +23,7 @@ impl Running<'_> {
         own: Result<()>,
         flags: u64,
     ) -> Result<(u64, Result<Vote>)> {
+        self.run.claims.is_closing = true;
         self.tend(work);
         self.wait_while(work, |running| {
             !(running.delivery.outbox.is_empty() && running.send_records())
@@ -109,6 +110,12 @@ impl Loops {
             fail!(
                 Internal,
                 "a loop ran {done} of its {due} items; please report this fault in Dole"
+            );
+        }
+        if outcome.is_ok() && left != 0 {
+            fail!(
+                Internal,
+                "a fault in Dole, please report it: the loop ran {done} items of {planned}"
             );
         }
         outcome
