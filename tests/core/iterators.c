@@ -49,6 +49,17 @@ static void a_gathering_loop_may_end_without_gathering(void) {
     CHECK_EQ(check_sum((int64_t)covered), COUNT);
 }
 
+static void ranks_may_meet_in_mpi_before_ending_the_loop(void) {
+    dole_distributor *d = shared("");
+    for (int64_t count = 1; count < 100000; count *= 7) {
+        CHECK_OK(dole_loop_begin(d, 0, count));
+        if (check_rank() == count % check_ranks())
+            check_sleep(2e-3);
+        CHECK_EQ(check_sum((int64_t)take_all_chunks(d)), count);
+        CHECK_OK(dole_loop_end(d, 0));
+    }
+}
+
 /* One rank leaves a loop that the others could never finish, so it ends only if they stop. */
 static int leave_endless_loop(dole_distributor *d, int leaver, int code, const char *message) {
     CHECK_OK(dole_loop_begin(d, 0, INT64_MAX));
@@ -151,6 +162,7 @@ static void a_rank_that_forgets_to_end_does_not_hang_the_others(void) {
 SUITE(iterators, CHECK_CASE(chunks_tile_the_range_and_results_gather),
       CHECK_CASE(the_whole_of_int64_can_be_iterated),
       CHECK_CASE(a_gathering_loop_may_end_without_gathering),
+      CHECK_CASE(ranks_may_meet_in_mpi_before_ending_the_loop),
       CHECK_CASE(one_rank_stops_the_loop_everywhere),
       CHECK_CASE(a_code_after_the_last_chunk_fails_the_loop),
       CHECK_CASE(a_code_outranks_an_early_end), CHECK_CASE(calls_out_of_order_are_refused),

@@ -59,9 +59,6 @@ static void the_tree_depends_on_range_and_grain_alone(void) {
     for (size_t s = 0; s < COUNT_OF(settings); s++) {
         dole_distributor *d = shared(settings[s]);
         for (size_t c = 0; c < COUNT_OF(cases); c++) {
-            /* Small fixed chunks of the longest ranges would never end. */
-            if (cases[c].grain == 0 && cases[c].begin < 0 && strstr(settings[s], "dynamic"))
-                continue;
             check_context = text("reduction %zu under '%s'", c, settings[s]);
             CHECK(tree_of(d, cases[c]) == tree_of(alone, cases[c]));
         }
