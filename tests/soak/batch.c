@@ -164,11 +164,8 @@ static void judge(const run *r, int place, bool stopped) {
         return;
     }
     CHECK_LE(board[CALLS + place], 1 + r->p->retries);
-    if (stopped || got->cancelled) {
-        /* A failed callback is not retried once it is cancelled. */
-        if (got->status == DOLE_ERR_CANCELLED || (it->failures && got->code == PROBE_CODE))
-            return;
-    }
+    if ((stopped || got->cancelled) && got->status == DOLE_ERR_CANCELLED)
+        return;
     if (got->status != got->expected.status)
         FAIL("item %d ended with %d, not %d (form %d, cancelled %d, stopped %d)", place,
              got->status, got->expected.status, it->sequel ? (int)it->sequel->form : -1,
