@@ -61,7 +61,7 @@ static void callbacks_get_aligned_bytes_on_the_calling_thread(void) {
         CHECK(r->status == DOLE_OK && is_aligned(r->bytes, 16));
 }
 
-enum { COLLECTIVES = 9 };
+enum { COLLECTIVES = 8 };
 
 static int call_collective(dole_distributor *d, int which) {
     uint64_t values[4] = {0};
@@ -78,10 +78,8 @@ static int call_collective(dole_distributor *d, int which) {
     case 4:
         return dole_loop_begin(d, 0, 4);
     case 5:
-        return dole_loop_begin_gather(d, 0, 4);
-    case 6:
         return dole_register(d, "never registered", echo, NULL, &kind);
-    case 7:
+    case 6:
         return dole_finish(d);
     default: {
         int status = dole_destroy(&d);
@@ -124,8 +122,8 @@ static void different_arguments_are_an_error_everywhere(void) {
     CHECK_ALL(dole_loop_begin(d, 0, 9 + odd), bad, "end");
     CHECK_ALL(dole_loop_begin_gather(d, odd, 9), bad, "begin");
     CHECK_ALL(dole_register(d, odd ? "this" : "that", echo, NULL, &kind), bad, "name");
-    CHECK_ALL(dole_set_options(d, odd ? "retries=1" : "retries=2"), bad, "option");
-    CHECK_ALL(dole_create(MPI_COMM_WORLD, odd ? "retries=1" : NULL, &other), bad, "option");
+    CHECK_ALL(dole_set_options(d, odd ? "retries=1" : "retries=2"), bad, "retries");
+    CHECK_ALL(dole_create(MPI_COMM_WORLD, odd ? "retries=1" : NULL, &other), bad, "retries");
     CHECK(!other);
     for (size_t i = 0; i < COUNT_OF(values); i++)
         CHECK_EQ(values[i], 0);

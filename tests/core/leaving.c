@@ -72,6 +72,7 @@ static void check_others_are_told(int leaver, activity doing, bool others_linger
     dole_kind kind = enroll(d, echo, NULL);
     if (doing == IN_AN_ITERATOR)
         CHECK_OK(dole_loop_begin(d, 0, INT64_MAX));
+    check_barrier(); /* Or they might hear of it in the calls above. */
     if (check_rank() == leaver) {
         abandon(d);
     } else {
