@@ -44,25 +44,30 @@ static void measure_dole(const char *name, double (*run)(const void *), const vo
     figure(all / (ITEMS_PER_RANK * bench.ranks), "%s.operations_per_item", name);
 }
 
-static void loop_alone(const void *mean) {
-    loop l = open_loop(with_mean(mean));
-    measure_dole("loop", dole_loop, &l);
-    close_loop(&l);
+static loop loop_with_mean(const void *mean) {
+    workload load = with_mean(mean);
+    return (loop){load, work_and_store, allocate(load.count, sizeof(uint64_t)), false, NULL};
 }
 
-static void tasks_alone(const void *mean) {
+static void measure_loop(dole_distributor *d, const void *mean) {
+    loop l = loop_with_mean(mean);
+    l.d = d;
+    measure_dole("loop", dole_loop, &l);
+    free(l.results);
+}
+
+static void measure_tasks(dole_distributor *d, const void *mean) {
     batch b = open_batch(with_mean(mean), sizeof(record));
-    attach(&b, NULL);
+    b.d = d;
+    ok(dole_register(b.d, "work", run_task, &b, &b.kind));
     measure_dole("tasks", dole_tasks, &b);
-    ok(dole_destroy(&b.d));
     close_batch(&b);
 }
 
 static void baselines(const void *mean) {
     /* Past 256 ranks the counter sets the pace, so more indices would only slow the simulator. */
-    loop l = {with_mean(mean), work_and_store, NULL, false, NULL};
+    loop l = loop_with_mean(mean);
     l.load.count = ITEMS_PER_RANK * (bench.ranks < 256 ? bench.ranks : 256);
-    l.results = allocate(l.load.count, sizeof *l.results);
     measure("counter", counter_loop, &l);
     free(l.results);
     batch b = open_batch(with_mean(mean), sizeof(record));
@@ -71,17 +76,36 @@ static void baselines(const void *mean) {
     close_batch(&b);
 }
 
-static void all_methods(const void *mean) {
-    loop_alone(mean);
-    tasks_alone(mean);
-    baselines(mean);
+static void loop_alone(const void *mean) {
+    dole_distributor *d = create(NULL);
+    measure_loop(d, mean);
+    ok(dole_destroy(&d));
+}
+
+static void tasks_alone(const void *mean) {
+    dole_distributor *d = create(NULL);
+    measure_tasks(d, mean);
+    ok(dole_destroy(&d));
+}
+
+/* A distributor of a thousand ranks is slow to simulate into being, so one serves every length. */
+static void sweep(const void *unused) {
+    (void)unused;
+    const char *names[] = {"10us", "100us", "1ms"};
+    const double means[] = {1e-5, 1e-4, 1e-3};
+    dole_distributor *d = create(NULL);
+    for (int i = 0; i < COUNT_OF(means); i++) {
+        bench.current_case = names[i];
+        measure_loop(d, &means[i]);
+        measure_tasks(d, &means[i]);
+        baselines(&means[i]);
+    }
+    ok(dole_destroy(&d));
 }
 
 int main(int argc, char **argv) {
-    const bench_case cases[] = {
-        {"loop", loop_alone, &MEAN_OF_RANGE},     {"tasks", tasks_alone, &MEAN_OF_RANGE},
-        {"baselines", baselines, &MEAN_OF_RANGE}, {"10us", all_methods, &(double){1e-5}},
-        {"100us", all_methods, &(double){1e-4}},  {"1ms", all_methods, &(double){1e-3}},
-    };
+    const bench_case cases[] = {{"loop", loop_alone, &MEAN_OF_RANGE},
+                                {"tasks", tasks_alone, &MEAN_OF_RANGE},
+                                {"sweep", sweep, NULL}};
     return bench_main(argc, argv, cases, COUNT_OF(cases));
 }

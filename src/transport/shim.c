@@ -1,10 +1,14 @@
 /* What only C can see: constants that mpi.h defines as macros, and the clock and sleep, which
- * SimGrid's SMPI replaces by macros. All that differs in a simulation is in this file. */
+ * come from SimGrid under SMPI. All that differs in a simulation is in this file. */
 #define _POSIX_C_SOURCE 200809L
 #include <stdint.h>
 #include <time.h>
 
 #include <mpi.h>
+#ifdef SMPI_H
+#include <simgrid/actor.h>
+#include <simgrid/engine.h>
+#endif
 
 #pragma GCC visibility push(hidden)
 
@@ -29,6 +33,8 @@ int shim_on_finalize(MPI_Comm_delete_attr_function *hook) {
     return code;
 }
 
+#ifndef SMPI_H
+
 static uint64_t read_clock(clockid_t which) {
     struct timespec now;
     clock_gettime(which, &now);
@@ -43,14 +49,21 @@ void shim_sleep(uint64_t nanoseconds) {
     nanosleep(&span, NULL);
 }
 
-/* One turn of a spinning wait. Simulated time passes only in a sleep. */
-void shim_spin(void) {
-#ifdef SMPI_H
-    shim_sleep(10000);
-#endif
-}
+/* One turn of a spinning wait. */
+void shim_spin(void) {}
 
-#ifdef SMPI_H
+#else
+
+uint64_t shim_now(void) { return (uint64_t)(simgrid_get_clock() * 1e9); }
+
+/* As coarse as that of a Linux kernel at 250 Hz. */
+uint64_t shim_tick(void) { return shim_now() / 4000000 * 4000000; }
+
+void shim_sleep(uint64_t nanoseconds) { sg_actor_sleep_for((double)nanoseconds * 1e-9); }
+
+/* Simulated time passes only in a sleep. */
+void shim_spin(void) { shim_sleep(10000); }
+
 /* SMPI gives a null handler where the default is in force, and then refuses to set it again. */
 int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *handler) {
     int code = PMPI_Comm_get_errhandler(comm, handler);
@@ -58,6 +71,7 @@ int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *handler) {
         *handler = MPI_ERRORS_ARE_FATAL;
     return code;
 }
+
 #endif
 
 #pragma GCC visibility pop
