@@ -37,8 +37,8 @@ static int timed(dole_task *task, const void *input, size_t size, void *user) {
 
 static bool may_wait_for_first(int task) {
     const plan *p = &plans[task];
-    bool may = task == 0 || p->not_with == 0 || p->on_rank == plans[0].on_rank ||
-               (p->after != NONE && plans[p->after].may_wait_for_first);
+    bool may =
+        task == 0 || p->not_with == 0 || (p->after != NONE && plans[p->after].may_wait_for_first);
     for (int s = 0; s < SERIALIZERS; s++) {
         may |= p->uses[s] && plans[0].uses[s];
         for (int other = 0; other < task && p->uses[s] == DOLE_RULE_IN_ORDER; other++)
@@ -54,7 +54,10 @@ static void make_plans(uint64_t dice) {
         plan *p = &plans[task];
         p->after = task > 0 && roll(&dice, 3) == 0 ? (int)roll(&dice, (size_t)task) : NONE;
         p->not_with = task > 2 && roll(&dice, 3) == 0 ? task - 1 - (int)roll(&dice, 3) : NONE;
-        p->on_rank = roll(&dice, 8) == 0 ? (int)roll(&dice, (size_t)check_ranks()) : NONE;
+        /* Not to the first task's rank, where it would be active, and hold its places, unstarted.
+         */
+        size_t others = (size_t)check_ranks() - first_lingers;
+        p->on_rank = roll(&dice, 8) == 0 ? (int)roll(&dice, others) : NONE;
         if (task == 0)
             p->on_rank = check_ranks() - 1;
         p->priority = roll(&dice, 4) == 0 ? (int)roll(&dice, 5) - 2 : 0;
