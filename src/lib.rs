@@ -5,6 +5,8 @@ mod capi;
 mod collective;
 mod compose;
 mod context;
+#[cfg(test)]
+mod dice;
 mod distributor;
 mod error;
 mod journal;

@@ -254,6 +254,7 @@ impl Engine {
             index,
             error,
             priority,
+            order: frame.context.order,
             on_rank,
             ranks,
             holds_serializer,

@@ -87,7 +87,7 @@ impl Engine {
             fork.begun += 1;
             fork.live += 1;
             context.feeds_step &= matches!(fork.goal, Goal::Any { .. });
-            context.branch = self.next_branch();
+            context.order.branch = self.next_branch();
             self.work.push(Work::Advance(key));
             self.work.push(Work::Begin(run, (context, destination)));
         } else if fork.live > 0 {

@@ -9,7 +9,7 @@ use slotmap::SlotMap;
 use super::rules::Placement;
 use super::shape::Reserved;
 use super::value::{Arguments, Gather, Value};
-use super::{Id, Kind, Outcome};
+use super::{Id, Kind, Order, Outcome};
 use crate::error::Result;
 use crate::schedule::TaskKey;
 
@@ -22,10 +22,7 @@ slotmap::new_key_type! {
 pub struct Context {
     pub root: Id,
     pub priority: i64,
-    /// When the nearest fork around it was made. Later forks go first, which is depth first.
-    pub fork: u64,
-    /// Its order among the parts of forks made at that time.
-    pub branch: u64,
+    pub order: Order,
     pub index: i64,
     pub on_rank: Option<u32>,
     pub ranks: u32,
@@ -42,8 +39,7 @@ impl Context {
         Self {
             root,
             priority: 0,
-            fork: 0,
-            branch: 0,
+            order: Order::default(),
             index: -1,
             on_rank: None,
             ranks: 1,

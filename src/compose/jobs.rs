@@ -5,16 +5,15 @@ use std::collections::BinaryHeap;
 
 use slotmap::{Key, KeyData};
 
-use super::Id;
 use super::frame::{Context, FrameKey, Frames};
+use super::{Id, Order};
 
 /// The greatest is offered first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Offer {
     priority: i64,
     root: Reverse<Id>,
-    fork: u64,
-    branch: Reverse<u64>,
+    order: Reverse<Order>,
     frame: FrameKey,
 }
 
@@ -23,8 +22,8 @@ pub struct Offers(BinaryHeap<Offer>);
 
 impl Offers {
     pub fn push(&mut self, frame: FrameKey, context: &Context) {
-        let &Context { priority, root, fork, branch, .. } = context;
-        self.0.push(Offer { priority, root: Reverse(root), fork, branch: Reverse(branch), frame });
+        let &Context { priority, root, order, .. } = context;
+        self.0.push(Offer { priority, root: Reverse(root), order: Reverse(order), frame });
     }
 
     /// Keeps cancelled offers from piling up under newer ones, as the losers of a loop of races

@@ -1,5 +1,6 @@
 //! Puts insertions and spawned children under their rules, and reserves their turns.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -158,7 +159,7 @@ impl Engine {
             Ok(siblings) => siblings,
             Err(error) => return Some(error.into()),
         };
-        context.fork = self.completions;
+        context.order.fork = Reverse(self.completions);
         let mut outputs = u32::from(result.is_some());
         let mut fork = None;
         if result.is_some() || children.len() > 1 {
@@ -188,7 +189,7 @@ impl Engine {
                     Destination::Part(fork, outputs - 1)
                 }
             };
-            context.branch = self.next_branch();
+            context.order.branch = self.next_branch();
             let rules = Rules::parse(definitions, &raw, Nameable::Siblings(number));
             let rules = rules.expect("the survey checked them");
             let gate = self.launch(definitions, kind, input, rules, links, (context, destination));

@@ -22,6 +22,8 @@ pub mod tests;
 mod unfold;
 mod value;
 
+use std::cmp::Reverse;
+
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -64,6 +66,15 @@ pub enum Report {
     Spawned { result: Option<Bytes>, children: Vec<Child> },
 }
 
+/// A job's place among those of its insertion, lowest first. No two that are live have the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Order {
+    /// When the nearest fork around it was made. Later forks go first, which is depth first.
+    fork: Reverse<u64>,
+    /// Its number among the parts of all forks.
+    branch: u64,
+}
+
 /// A callback that may run now.
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -78,6 +89,7 @@ pub struct Job {
     pub index: i64,
     pub error: i32,
     pub priority: i64,
+    pub order: Order,
     pub on_rank: Option<u32>,
     pub ranks: u32,
     pub holds_serializer: bool,

@@ -1,5 +1,7 @@
 //! How each form of computation begins, and what it does when a part ends.
 
+use std::cmp::Reverse;
+
 use super::definitions::Form;
 use super::frame::{Destination, End, Fork, FrameKey, Goal, Output, Run, State};
 use super::launch::{Links, Place};
@@ -109,7 +111,7 @@ impl Engine {
                 &Form::Bulk { count, .. } => break (count, all()),
             }
         };
-        context.fork = self.completions;
+        context.order.fork = Reverse(self.completions);
         let fork = Fork { scheduled: true, ..Fork::new(Some(run), count, goal) };
         let frame = self.frames.add(State::Fork(Box::new(fork)), context, destination);
         self.work.push(Work::Advance(frame));

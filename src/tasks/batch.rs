@@ -17,6 +17,9 @@ use crate::compose::{Id, Job};
 pub const BESIDE: u32 = 1;
 /// The task holds a serializer, so it is not claimed ahead.
 pub const HOLDS: u32 = 2;
+/// The task is of an even session. The manager may begin the next session while a rank is still
+/// leaving the last, and that rank's program has yet to prepare for the new tasks.
+pub const EVEN_SESSION: u32 = 4;
 
 pub const ALIGN: usize = 16;
 /// A job's inputs up to this size are copied into one buffer with its table.
@@ -43,6 +46,11 @@ pub fn is_job(ticket: u64) -> bool {
 impl Header {
     pub fn tickets(&self) -> Range<u64> {
         self.first..self.first + self.count
+    }
+
+    #[inline]
+    pub fn is_of_session(&self, session: u64) -> bool {
+        (self.flags & EVEN_SESSION != 0) == session.is_multiple_of(2)
     }
 
     /// The bytes of payload that travel with each task.

@@ -48,9 +48,11 @@ impl Manager {
             self.clear_shelf(scene);
         }
         let (ranks, first) = (job.ranks as usize, job.on_rank.map(|rank| rank as usize));
-        let batch = Batch::of_job(job);
+        let order = job.order;
+        let mut batch = Batch::of_job(job);
+        batch.header.flags |= self.session_flag;
         match first {
-            Some(rank) if ranks <= 1 => return self.pinned.push(rank, batch),
+            Some(rank) if ranks <= 1 => return self.pinned.push(rank, order, batch),
             _ if ranks > 1 => self.groups.add(batch.header.first, Need { ranks, first }),
             _ => {}
         }

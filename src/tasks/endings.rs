@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, is_job};
+use super::batch::{Batch, EVEN_SESSION, is_job};
 use super::groups::GroupEnd;
 use super::letters::{Scene, ToWorker};
 use super::manager::Manager;
@@ -199,6 +199,7 @@ impl Manager {
     /// A `dole_finish` has completed.
     pub fn end_session(&mut self) {
         (self.halted, self.absence) = (false, 0);
+        self.session_flag ^= EVEN_SESSION;
         self.ledger.troubles = Default::default();
     }
 }

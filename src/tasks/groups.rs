@@ -75,9 +75,13 @@ impl Groups {
         if self.called.is_empty() {
             self.roll_call += 1;
             self.called.extend((0..scene.place.ranks).filter(|&rank| rank != scene.place.manager));
-            self.called
-                .iter()
-                .for_each(|&rank| scene.tell(rank, &ToWorker::RollCall(self.roll_call), &[]));
+            self.called.iter().for_each(|&rank| {
+                scene.tell(
+                    rank,
+                    &ToWorker::RollCall { number: self.roll_call, session: scene.session },
+                    &[],
+                )
+            });
         }
     }
 
@@ -148,7 +152,11 @@ impl Groups {
                 .get_mut(&scene.roster.pool_of[rank])
                 .is_some_and(|ready| ready.remove(&rank))
             {
-                scene.tell(rank, &ToWorker::RollCall(self.roll_call), &[]);
+                scene.tell(
+                    rank,
+                    &ToWorker::RollCall { number: self.roll_call, session: scene.session },
+                    &[],
+                );
             }
         }
         self.launched.insert(

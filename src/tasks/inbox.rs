@@ -22,7 +22,10 @@ pub struct Assignment {
 enum Roll {
     #[default]
     Free,
-    Called(u64),
+    Called {
+        number: u64,
+        session: u64,
+    },
     /// It has answered, and may start nothing until the manager says.
     Ready,
 }
@@ -57,7 +60,9 @@ impl Inbox {
                 }
                 ToWorker::Cancelled(tickets) => self.cancelled = tickets,
                 ToWorker::Stop { session } => pool.stop(session),
-                ToWorker::RollCall(number) => self.roll = Roll::Called(number),
+                ToWorker::RollCall { number, session } => {
+                    self.roll = Roll::Called { number, session }
+                }
                 ToWorker::Dismiss => self.roll = Roll::Free,
                 ToWorker::Go(header, group) => {
                     self.assignments.push_front(Assignment { header, payload, group: Some(group) });
@@ -88,7 +93,9 @@ impl Inbox {
 
     /// For an idle rank.
     pub fn answer_roll_call<L: Link>(&mut self, scene: &Scene<L>) {
-        if let Roll::Called(number) = self.roll {
+        if let Roll::Called { number, session } = self.roll
+            && session == scene.session
+        {
             scene.tell_manager(ToManager::Ready(number), &[]);
             self.roll = Roll::Ready;
         }

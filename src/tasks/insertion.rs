@@ -21,11 +21,13 @@ fn copy_of(bytes: &[u8]) -> Result<Bytes> {
     Ok(copy.into())
 }
 
-fn header(id: Id, count: u64, size: usize, callback: u32) -> Header {
-    Header { first: id as u64, count, size: size as u64, priority: 0, root: id, callback, flags: 0 }
-}
-
 impl Manager {
+    #[inline]
+    fn header(&self, id: Id, count: u64, size: usize, callback: u32) -> Header {
+        let (first, size, flags) = (id as u64, size as u64, self.session_flag);
+        Header { first, count, size, priority: 0, root: id, callback, flags }
+    }
+
     #[inline]
     fn check_count(&self, count: u64) -> Result<()> {
         if count > (MOST_IDS - self.ledger.next_id) as u64 {
@@ -44,7 +46,7 @@ impl Manager {
             input.len() <= LARGEST_GATHERED && !self.halted && self.ledger.next_id < MOST_IDS;
         if applies {
             let ids = self.ledger.enter(1);
-            self.queue.append(header(ids.start, 1, input.len(), callback), input);
+            self.queue.append(self.header(ids.start, 1, input.len(), callback), input);
             self.ledger.running.insert(ids, kind);
         }
         applies
@@ -75,7 +77,7 @@ impl Manager {
         if let Some(callback) = callback.filter(|_| scene.journal.is_none()) {
             let inputs = copy_of(inputs)?;
             let ids = self.ledger.enter(count);
-            self.queue.push(Batch::new(header(ids.start, count, size, callback), inputs));
+            self.queue.push(Batch::new(self.header(ids.start, count, size, callback), inputs));
             self.ledger.running.insert(ids, kind);
             return Ok(());
         }
@@ -105,7 +107,7 @@ impl Manager {
             );
         } else if let Some(callback) = callback {
             if !self.insert_plain(callback, kind, &input) {
-                self.queue.push(Batch::new(header(id, 1, input.len(), callback), input));
+                self.queue.push(Batch::new(self.header(id, 1, input.len(), callback), input));
                 let ids = self.ledger.enter(1);
                 self.ledger.running.insert(ids, kind);
             }

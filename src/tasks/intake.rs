@@ -113,7 +113,7 @@ impl Intake {
     }
 }
 
-fn give_back<L: Link>(scene: &Scene<L>, batches: Vec<Batch>) {
+pub fn give_back<L: Link>(scene: &Scene<L>, batches: Vec<Batch>) {
     if !batches.is_empty() {
         let (headers, body) = batch::pack(batches);
         scene.tell_manager(ToManager::GiveBack(headers), &body);

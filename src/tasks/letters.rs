@@ -57,7 +57,10 @@ pub enum ToWorker {
     Stop {
         session: u64,
     },
-    RollCall(u64),
+    RollCall {
+        number: u64,
+        session: u64,
+    },
     Dismiss,
     Go(Header, Group),
 }

@@ -57,6 +57,8 @@ pub struct Manager {
     pub(super) halted: bool,
     /// The last round in which another pool asked for work.
     pub heard_in_round: u64,
+    /// What every header of this session has in its flags.
+    pub(super) session_flag: u32,
     docks: Docks,
     arena: BytesMut,
     next_letters: u64,
@@ -79,6 +81,7 @@ impl Manager {
             has_news_of_cancelling: false,
             halted: false,
             heard_in_round: 0,
+            session_flag: 0,
             docks: Docks::default(),
             arena: BytesMut::new(),
             next_letters: 0,

@@ -5,20 +5,19 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::batch::Batch;
 use super::letters::{Scene, ToWorker};
-use crate::compose::Id;
+use crate::compose::{Id, Order};
 use crate::transport::Link;
 
 /// How many a rank is sent ahead. The rest wait here, where better ones can pass them.
 const AHEAD: usize = 4;
 
-/// Rank, precedence, and order of arrival.
-type Key = (usize, (Reverse<i64>, Id), u64);
+/// Rank, precedence, and order within an insertion.
+type Key = (usize, (Reverse<i64>, Id), Order);
 
 #[derive(Default)]
 pub struct Pinned {
     waiting: BTreeMap<Key, Batch>,
     keys: HashMap<u64, Key>,
-    arrivals: u64,
     /// The tickets that each rank has been sent.
     out: HashMap<usize, Vec<u64>>,
     /// The ranks that may be able to take more.
@@ -26,9 +25,8 @@ pub struct Pinned {
 }
 
 impl Pinned {
-    pub fn push(&mut self, rank: usize, batch: Batch) {
-        self.arrivals += 1;
-        let key = (rank, batch.header.precedence(), self.arrivals);
+    pub fn push(&mut self, rank: usize, order: Order, batch: Batch) {
+        let key = (rank, batch.header.precedence(), order);
         self.keys.insert(batch.header.first, key);
         self.waiting.insert(key, batch);
         self.changed.insert(rank);
@@ -59,7 +57,10 @@ impl Pinned {
             }
             let out = self.out.entry(rank).or_default();
             while out.len() < if rank == manager { 1 } else { AHEAD } {
-                let next = self.waiting.range((rank, (Reverse(i64::MAX), Id::MIN), 0)..).next();
+                let next = self
+                    .waiting
+                    .range((rank, (Reverse(i64::MAX), Id::MIN), Order::default())..)
+                    .next();
                 let Some((&key, _)) = next.filter(|(key, _)| key.0 == rank) else { break };
                 let Batch { header, parts } = self.waiting.remove(&key).expect("just seen");
                 self.keys.remove(&header.first);

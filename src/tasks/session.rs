@@ -241,12 +241,12 @@ impl Tasks {
 
 impl Manager {
     /// Whether the manager has been assigned a task that it has not run.
-    fn owes_work(&self, scene: &Scene<Team>) -> bool {
+    pub(super) fn owes_work<L: Link>(&self, scene: &Scene<L>) -> bool {
         self.groups.includes_manager || self.pinned.is_busy(scene.place.manager)
     }
 
     /// A long letter moves only while its sender is in MPI, and this one's receiver is idle.
-    fn is_serving_a_payload(&self, scene: &Scene<Team>) -> bool {
+    pub(super) fn is_serving_a_payload<L: Link>(&self, scene: &Scene<L>) -> bool {
         !self.queue.beside.is_empty() && scene.link.is_sending(Tag::ToWorker)
     }
 }

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
-use super::batch::{BESIDE, Header, Inputs, is_job};
+use super::batch::{BESIDE, Batch, Header, Inputs, is_job};
 use super::inbox::{Assignment, Inbox};
+use super::intake::give_back;
 use super::letters::{Scene, ToManager};
 use super::pool::{Pool, Word};
 use super::record::{ENDING, Ending, Record, VALUE};
@@ -47,6 +48,8 @@ pub struct Worker {
     last_was_job: bool,
     is_idle: bool,
     next_letters: u64,
+    /// The last session in which it came upon a task of the next.
+    outlived: u64,
 }
 
 /// What a step works with.
@@ -83,7 +86,7 @@ impl Worker {
             self.hand.is_none() && self.unwritten.is_none(),
             scene.place.is_manager(),
         );
-        if is_remote {
+        if is_remote && self.outlived != scene.session {
             // A rank with mates asks only between tasks, since it then has to wait for the answer.
             let may_ask = !self.inbox.is_called() && (self.is_idle || scene.place.seats == 1);
             moved |= self.inbox.intake.tend(scene, bench.pool, may_ask);
@@ -129,9 +132,14 @@ impl Worker {
         if waits && !self.inbox.has_a_group_to_join() {
             return None;
         }
-        if let Some(assignment) = self.inbox.assignments.pop_front() {
-            return Some(Hand::Assigned(assignment));
+        if let Some(next) = self.inbox.assignments.front() {
+            let is_due = next.header.is_of_session(scene.session);
+            return is_due
+                .then(|| self.inbox.assignments.pop_front())
+                .flatten()
+                .map(Hand::Assigned);
         }
+        let claims = claims && self.outlived != scene.session;
         let hand = claims.then(|| self.claim(scene, pool)).flatten();
         if hand.is_none() {
             self.inbox.answer_roll_call(scene);
@@ -144,6 +152,11 @@ impl Worker {
         self.payload.clear();
         let apart = scene.place.seats > 1 && self.pace.fit(VERY_SHORT) > 0;
         let header = pool.ring.claim(apart, &mut self.payload)?;
+        if !header.is_of_session(scene.session) {
+            self.outlived = scene.session;
+            give_back(scene, vec![Batch::new(header, std::mem::take(&mut self.payload).into())]);
+            return None;
+        }
         if header.flags & BESIDE == 0 {
             return Some(Hand::Claimed(header));
         }

@@ -7,20 +7,8 @@ use crate::compose::rules::{
     AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, ON_RANK, PRIORITY, RANKS, SHARED,
 };
 use crate::compose::{Child, Definitions, Failure, Kind, Outcome, RawRule, Report};
+use crate::dice::Dice;
 use crate::error::Status;
-
-pub struct Dice(pub u64, pub u64);
-
-impl Dice {
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.1 += 1;
-        (xxh3_64_with_seed(&self.1.to_le_bytes(), self.0) % bound as u64) as usize
-    }
-
-    pub fn one_in(&mut self, chances: usize) -> bool {
-        self.below(chances) == 0
-    }
-}
 
 /// Parts are indices of earlier nodes.
 #[derive(Clone, Debug)]
@@ -97,7 +85,7 @@ impl Program {
             callbacks: Vec::new(),
             serializers: PLACES.map(|places| definitions.serializer(places).unwrap()).into(),
         };
-        let dice = &mut Dice(seed, 0);
+        let dice = &mut Dice::new(seed);
         for id in 0..1 + dice.below(10) {
             let insertion = match program.insertions.last() {
                 Some(previous) if dice.one_in(4) => previous.clone(),

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::program::{Call, Dice, Launch, Program, Style};
+use super::program::{Call, Launch, Program, Style};
 use crate::compose::rules::{AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, SHARED};
 use crate::compose::{Definitions, Earlier, Engine, Id, Job, Outcome, Report};
+use crate::dice::{Dice, for_each_seed};
 
 struct Run {
     program: Program,
@@ -157,23 +158,12 @@ impl Run {
     }
 }
 
-/// Names the seed if its run panics.
-struct Seed(u64);
-
-impl Drop for Seed {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("with seed {}", self.0);
-        }
-    }
-}
-
 /// Returns how many deadlocks there were.
 fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> usize {
     let (mut inserted, mut judged, mut deadlocks) = (0, 0, 0);
-    for seed in seeds.map(Seed) {
+    for_each_seed(seeds, |seed| {
         let style = Style { ranks: 3, sees_placement: true, may_deadlock };
-        let (program, definitions) = Program::new(seed.0, style);
+        let (program, definitions) = Program::new(seed, style);
         let count = program.insertions.len();
         let mut run = Run {
             program,
@@ -187,9 +177,9 @@ fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> us
             interrupted: BTreeSet::new(),
             deadlocks: 0,
         };
-        let dice = &mut Dice(!seed.0, 0);
+        let dice = &mut Dice::new(!seed);
         while run.outcomes.iter().flatten().count() < count {
-            assert!(dice.1 < 1_000_000, "the run does not end");
+            assert!(dice.rolls < 1_000_000, "the run does not end");
             run.step(dice, cancels);
         }
         assert_eq!((run.engine.live(), run.engine.frames.len(), run.engine.callbacks), (0, 0, 0));
@@ -197,7 +187,7 @@ fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> us
         judged += run.program.judge(&outcomes, |id| run.interrupted.contains(&id));
         inserted += count;
         deadlocks += run.deadlocks;
-    }
+    });
     assert!(judged * 100 > inserted * 95, "only {judged} of {inserted} could be judged");
     deadlocks
 }

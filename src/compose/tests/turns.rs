@@ -1,9 +1,9 @@
 //! `IN_ORDER` within computations.
 
-use super::program::Dice;
 use super::rig::{Rig, failure, spawned};
 use crate::compose::rules::{AFTER, IN_ORDER, SHARED};
 use crate::compose::{Outcome, Report};
+use crate::dice::Dice;
 
 #[test]
 fn turns_are_reserved_depth_first_at_insertion() {
@@ -72,7 +72,7 @@ fn a_computation_with_a_turn_starts_after_those_with_earlier_turns() {
 #[test]
 fn a_bounded_pipeline_writes_in_order_and_never_deadlocks() {
     for seed in 0..300 {
-        let dice = &mut Dice(seed, 0);
+        let dice = &mut Dice::new(seed);
         let (mut rig, [fetch, work, write]) = Rig::new(["fetch", "work", "write"]);
         let places = 1 + dice.below(3);
         let (bound, file) = (rig.serializer(places as i64), rig.serializer(1));

@@ -1,0 +1,77 @@
+//! Random computations on the simulated link, against the interpreter of the contract.
+
+use bytes::Bytes;
+
+use super::cluster::{Cluster, Layout, Visit};
+use crate::compose::tests::program::{Call, Program, Style};
+use crate::compose::{Outcome, Report};
+use crate::dice::{Dice, for_each_seed};
+use crate::error::Status;
+use crate::tasks::Task;
+
+fn perform(program: &Program, visit: Visit, task: &mut Task) -> i32 {
+    let call = Call {
+        input: Bytes::copy_from_slice(task.inputs.own),
+        inputs: task.inputs.others.iter().map(|input| Bytes::copy_from_slice(input)).collect(),
+        index: task.inputs.index,
+        error: task.inputs.error,
+        ..Call::default()
+    };
+    (visit.work)(100 << (3 * (visit.callback % 5)));
+    match program.call(program.callbacks[visit.callback as usize], &call) {
+        _ if visit.callback % 2 == 0 && task.cancelled() => return 1,
+        Report::Ended(Outcome::Value(value)) => task.set_result(&value).unwrap(),
+        Report::Ended(Outcome::Failed(failure)) => {
+            task.set_message(failure.message);
+            return failure.code;
+        }
+        Report::Ended(_) => task.drop_item(),
+        Report::Spawned { result, children } => {
+            result.iter().for_each(|result| task.set_result(result).unwrap());
+            for child in children {
+                task.spawn(child.kind, &child.input, &child.rules).unwrap();
+            }
+        }
+    }
+    0
+}
+
+#[test]
+fn random_programs_give_what_the_interpreter_does() {
+    let (mut inserted, mut judged) = (0, 0);
+    for_each_seed(0..1500, |seed| {
+        let dice = &mut Dice::new(!seed);
+        let (stops, may_deadlock, cancels) = (dice.one_in(6), dice.one_in(6), dice.one_in(4));
+        let layout = Layout::new(dice, if stops { "on_error=stop" } else { "on_error=continue" });
+        let style = Style { ranks: layout.ranks(), may_deadlock, sees_placement: false };
+        let (program, definitions) = Program::new(seed, style);
+        let callback = &|visit: Visit, task: &mut Task| perform(&program, visit, task);
+        let cluster = Cluster::new(seed, layout, &definitions, callback);
+        let mut cancelled = Vec::new();
+        for (id, insertion) in program.insertions.iter().enumerate() {
+            let input = Program::input(id, &[]);
+            cluster.insert(program.kinds[insertion.node], &input, 1, &insertion.rules);
+            match dice.below(6) {
+                0 => cluster.run(1 + dice.below(id + 1) as u64),
+                1 => cluster.pass(cluster.network.delay()),
+                2 if cancels => {
+                    cancelled.push(dice.below(id + 1));
+                    cluster.cancel(cancelled[cancelled.len() - 1] as i64);
+                }
+                _ => {}
+            }
+        }
+        let status = cluster.finish().err().map(|error| error.status);
+        let mut results = cluster.take_results();
+        results.sort_by_key(|result| result.0);
+        assert!(results.iter().map(|result| result.0).eq(0..program.insertions.len() as i64));
+        let outcomes: Vec<Outcome> = results.into_iter().map(|result| result.2).collect();
+        let failed = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_)));
+        let deadlocked = may_deadlock && status == Some(Status::Deadlock);
+        assert!(deadlocked || status == failed.then_some(Status::Task), "{status:?}");
+        let all_interrupted = deadlocked || (stops && failed);
+        judged += program.judge(&outcomes, |id| all_interrupted || cancelled.contains(&id));
+        inserted += outcomes.len();
+    });
+    assert!(judged * 100 >= inserted * 90, "only {judged} of {inserted} could be judged");
+}
