@@ -112,12 +112,6 @@ impl Loops {
                 "a loop ran {done} of its {due} items; please report this fault in Dole"
             );
         }
-        if outcome.is_ok() && left != 0 {
-            fail!(
-                Internal,
-                "a fault in Dole, please report it: the loop ran {done} items of {planned}"
-            );
-        }
         outcome
     }
 }
