@@ -22,9 +22,17 @@ struct FailedRange {
 class Distributor {
 public:
     /// Collective. `options` is "key=value, key=value".
-    explicit Distributor(MPI_Comm comm, detail::Text options = "")
-        : owner_(std::make_shared<detail::Owner>()) {
-        detail::check(dole_create(comm, options.c_str(), &owner_->handle));
+    explicit Distributor(MPI_Comm comm, detail::Text options = "") {
+        dole_distributor *handle = nullptr;
+        detail::check(dole_create(comm, options.c_str(), &handle));
+        // Allocating first would leave the others waiting in dole_create if it failed.
+        try {
+            owner_ = std::make_shared<detail::Owner>();
+        } catch (...) {
+            dole_abandon(&handle);
+            throw;
+        }
+        owner_->handle = handle;
     }
 
     Distributor(Distributor &&other) noexcept : owner_(std::move(other.owner_)) {}
@@ -188,7 +196,7 @@ public:
     template <class Out, class... Args>
     Id insert_with(detail::Rules rules, const Kind<Out(Args...)> &kind,
                    const detail::Exactly<Args> &...args) {
-        return detail::submit(dole_insert_with, native_handle(), *owner_, rules, kind, args...);
+        return detail::submit(dole_insert_with, native_handle(), *owner(), rules, kind, args...);
     }
 
     /// Manager only. One task for each input, with consecutive ids; returns the first.

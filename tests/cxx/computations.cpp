@@ -8,7 +8,6 @@ using dole::Many;
 using dole::Maybe;
 using Ints = std::vector<int>;
 
-int plus_one(int x) { return x + 1; }
 int fail(int x) { throw dole::Failure(x, "refused"); }
 std::string spell(int x) { return std::to_string(x); }
 std::optional<int> if_even(int x) { return x % 2 == 0 ? std::optional(x) : std::nullopt; }

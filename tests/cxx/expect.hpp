@@ -30,6 +30,10 @@ std::string check_throws(const char *file, int line, Status status, const char *
     check_fail(file, line, "nothing was thrown");
 }
 
+/// Defined in main.cpp, beside operator new.
+extern thread_local int64_t allocations, failing_allocation;
+
+inline int plus_one(int x) { return x + 1; }
 inline int last_rank() { return check_ranks() - 1; }
 inline bool on_last_rank() { return check_rank() == last_rank(); }
 

@@ -106,6 +106,28 @@ void one_rank_returning_early_fails_the_others() {
     CHECK_THROWS(Status::state, "", d.finish());
 }
 
+/// Fails each allocation of a small program in turn, on one rank, until none is left to fail.
+void no_failed_allocation_strands_the_others() {
+    for (int64_t nth = 1;; ++nth) {
+        failing_allocation = on_last_rank() ? allocations + nth : 0;
+        bool threw = false;
+        try {
+            dole::Distributor d{MPI_COMM_WORLD};
+            CHECK_EQ(d.map(0, 4, twice)[3], 6);
+            const auto kind = d.kind("twice", twice);
+            check_gives(d, int64_t{12}, kind | kind, 3);
+            d.close();
+        } catch (const std::exception &) {
+            threw = true;
+        }
+        const bool failed = check_max(on_last_rank() && allocations >= failing_allocation);
+        failing_allocation = 0;
+        CHECK_EQ(threw, failed);
+        if (!failed)
+            return CHECK_GE(nth, 5);
+    }
+}
+
 void a_deadline_is_an_exception() {
     dole::Distributor d{MPI_COMM_WORLD, "deadline=0.05"};
     CHECK_ALL_THROW(Status::deadline, "",
@@ -158,6 +180,7 @@ std::vector<check_case> lifetime_cases() {
             CHECK_CASE(callbacks_end_with_their_distributor),
             CHECK_CASE(one_rank_unwinding_fails_the_others),
             CHECK_CASE(one_rank_returning_early_fails_the_others),
+            CHECK_CASE(no_failed_allocation_strands_the_others),
             CHECK_CASE(a_deadline_is_an_exception),
             CHECK_CASE(a_journal_restores_loops_and_typed_tasks)};
 }

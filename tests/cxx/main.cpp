@@ -5,10 +5,11 @@ std::vector<check_case> loop_cases(), lifetime_cases(), task_cases(), computatio
 
 /// Calls of operator new on this thread. The library's own memory does not come from there.
 thread_local int64_t allocations = 0;
+/// The call with this number fails.
+thread_local int64_t failing_allocation = 0;
 
 void *operator new(std::size_t size) {
-    ++allocations;
-    void *memory = malloc(size == 0 ? 1 : size);
+    void *memory = ++allocations == failing_allocation ? nullptr : malloc(size == 0 ? 1 : size);
     return memory ? memory : throw std::bad_alloc();
 }
 void operator delete(void *memory) noexcept { free(memory); }

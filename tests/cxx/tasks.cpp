@@ -29,11 +29,7 @@ template <> struct dole::Codec<Lopsided> {
     static Lopsided read(dole::Reader &in) { return in.read<std::int32_t>(), Lopsided{4}; }
 };
 
-extern thread_local int64_t allocations;
-
 namespace {
-
-int plus_one(int x) { return x + 1; }
 
 template <class T> void check_round_trip(dole::Distributor &d, std::initializer_list<T> values) {
     const auto echo = d.kind(typeid(T).name(), [](const T &value) { return value; });
