@@ -39,7 +39,6 @@ pub struct Claims {
     lingers: bool,
     idle_since: Option<u64>,
     next_static: u64,
-    pub is_closing: bool,
 }
 
 impl Claims {
@@ -79,7 +78,6 @@ impl Claims {
             pace: Pace::default(),
             bite: 1,
             idle_since: None,
-            is_closing: false,
             plan,
             supply,
             worker,
@@ -180,18 +178,12 @@ impl Claims {
     }
 
     /// Reads letters, and asks ahead for a batch. Says whether there were any letters.
-    ///
-    /// Once this rank has voted, the leader may reset the stock for the next loop at any moment.
     pub fn tend<L: Link>(&mut self, at: &Setting<L>) -> bool {
-        if at.place.pools == 1 || (self.is_closing && !at.place.is_leader()) {
+        if at.place.pools == 1 {
             return false;
         }
         let any = self.supply.poll(at, &self.plan);
-        if self.worker.is_some()
-            && !self.is_closing
-            && !Claims::owns_counter(at)
-            && !at.stock.is_stopped()
-        {
+        if self.worker.is_some() && !Claims::owns_counter(at) && !at.stock.is_stopped() {
             self.supply.refill(at, &self.plan, &self.pace, self.pool_workers, None);
         }
         any

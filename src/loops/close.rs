@@ -23,7 +23,6 @@ impl Running<'_> {
         own: Result<()>,
         flags: u64,
     ) -> Result<(u64, Result<Vote>)> {
-        self.run.claims.is_closing = true;
         self.tend(work);
         self.wait_while(work, |running| {
             !(running.delivery.outbox.is_empty() && running.send_records())

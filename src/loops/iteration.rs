@@ -177,7 +177,6 @@ impl Loops {
             0,
         )?;
         if flags & ENDS == 0 {
-            open.run.claims.is_closing = false;
             self.open = Some(open);
         }
         tally.map(drop)
