@@ -1,6 +1,7 @@
 /* What only C can see: constants that mpi.h defines as macros, and the clock and sleep, which
  * come from SimGrid under SMPI. All that differs in a simulation is in this file. */
 #define _POSIX_C_SOURCE 200809L
+#define DOLE_SHIM /* for bench/smpi/mpi.h */
 #include <stdint.h>
 #include <time.h>
 
