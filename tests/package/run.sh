@@ -111,6 +111,7 @@ test_git() {
 test_tarball() {
     tar --extract --file "$("$source_dir/scripts/make-tarball" .)"
     spare_the_optimiser ''
+    export CARGO_PROFILE_RELEASE_LTO=off
     cmake -S dole-*/ -B dole -DBUILD_TESTING=OFF -DDOLE_FORTRAN=OFF -DMPI_C_COMPILER="$mpicc"
     CARGO_HOME=$scratch/empty CARGO_NET_OFFLINE=true cmake --build dole
     install_and_move dole
