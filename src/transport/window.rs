@@ -17,7 +17,6 @@ use crate::error::{Error, Result, fail};
 unsafe extern "C" {
     safe fn shim_no_op() -> ffi::MPI_Op;
     safe fn shim_lock_shared() -> c_int;
-    safe fn shim_mode_nocheck() -> c_int;
 }
 
 /// The largest page in common use. Some MPIs mishandle windows of other sizes.
@@ -134,15 +133,9 @@ impl Rma {
         ];
         let hints = &hints[..if one_host { 2 } else { hints.len() }];
         let handle = Handle::allocate(comm, PLAIN_BYTES_START + WINDOW_BYTES, one_host, hints)?;
-        // SAFETY: the window is live, and no rank ever asks for an exclusive lock.
-        unsafe {
-            call!(MPI_Win_lock(
-                shim_lock_shared(),
-                manager as c_int,
-                shim_mode_nocheck(),
-                handle.0
-            ))?
-        };
+        // Not MPI_MODE_NOCHECK: with it, Open MPI's pt2pt windows hang in a put of over 8 KB.
+        // SAFETY: the window is live.
+        unsafe { call!(MPI_Win_lock(shim_lock_shared(), manager as c_int, 0, handle.0))? };
         let rma = Rma {
             handle,
             manager: manager as c_int,
