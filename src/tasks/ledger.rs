@@ -19,6 +19,7 @@ pub struct Troubles {
     /// The lowest failed id, and its description.
     first_failure: Option<(Id, String)>,
     cut_short: u64,
+    pub cancelled: u64,
     pub deadlock: Option<String>,
     pub journal: Option<Error>,
 }
@@ -112,8 +113,9 @@ impl Ledger {
             Contents::Records(_) | Contents::Outcome(Outcome::Value(_)) => {}
             Contents::Outcome(outcome) => {
                 self.unsuccessful.insert(segment.ids.clone(), ());
-                if matches!(outcome, Outcome::Cancelled) && scene.is_past_deadline() {
-                    troubles.cut_short += count;
+                if matches!(outcome, Outcome::Cancelled) {
+                    troubles.cancelled += count;
+                    troubles.cut_short += if scene.is_past_deadline() { count } else { 0 };
                 }
                 if let Outcome::Failed(failure) = outcome {
                     troubles.failures += 1;

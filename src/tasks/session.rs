@@ -117,7 +117,7 @@ impl Tasks {
                 let restored = ledger.restored;
                 progress.get_or_insert_with(|| Progress::new("tasks", now, restored)).update(
                     now,
-                    total - ledger.unfinished,
+                    total - ledger.unfinished - ledger.troubles.cancelled,
                     total,
                 );
             }
@@ -193,10 +193,10 @@ impl Tasks {
             let total = (manager.ledger.next_id
                 - std::mem::replace(&mut self.session_began_at, manager.ledger.next_id))
                 as u64;
-            self.progress
-                .take()
-                .into_iter()
-                .for_each(|progress| progress.finish(context.team.now(), total, total));
+            if let Some(progress) = self.progress.take() {
+                let undone = if has_bad_news { manager.ledger.troubles.cancelled } else { 0 };
+                progress.finish(context.team.now(), total - undone, total);
+            }
             manager.end_session();
         }
         if has_bad_news { context.team.broadcast(|| verdict)? } else { Ok(()) }
