@@ -1,0 +1,18 @@
+add_library(jobs_support STATIC workloads.c cases.c)
+target_link_libraries(jobs_support PUBLIC Dole::dole)
+target_include_directories(jobs_support PRIVATE ../support)
+target_compile_definitions(jobs_support PUBLIC FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+dole_warnings_as_errors(jobs_support)
+
+dole_add_test(jobs_resume SOURCES resume.c LIBRARIES jobs_support LAYOUTS 3 2x2:messages 2x1:rma)
+dole_add_test(jobs_deadline SOURCES deadline.c LIBRARIES jobs_support
+  LAYOUTS 1 3 2x2:messages 2x1:rma)
+dole_add_test(jobs_files SOURCES files.c LIBRARIES jobs_support LAYOUTS 3 2x1:messages)
+
+dole_add_program(jobs_job SOURCES job.c LIBRARIES jobs_support rt)
+foreach(script kills outputs slurm)
+  add_test(NAME jobs_${script}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_job>)
+endforeach()
+# It runs several jobs at once.
+set_tests_properties(jobs_kills PROPERTIES RUN_SERIAL ON)

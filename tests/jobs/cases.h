@@ -1,0 +1,38 @@
+/* What the cases share. Each runs in a folder of its own, which rank 0 alone changes. */
+#ifndef DOLE_TESTS_JOBS_CASES_H
+#define DOLE_TESTS_JOBS_CASES_H
+
+#include "workloads.h"
+
+#define JOURNAL "journal=journal"
+#define JOURNAL_FILE "journal/000001.journal"
+
+typedef struct {
+    char *bytes; /* followed by a zero */
+    size_t size;
+} file_contents;
+
+/* Local. */
+file_contents read_file(const char *path);
+void write_file(const char *path, const void *bytes, size_t size);
+/* Collective. Removes the journal, or replaces it with one that has these bytes. */
+void remove_journal(void);
+void replace_journal(const void *bytes, size_t size);
+
+/* Collective. */
+dole_distributor *create(const char *options);
+
+/* Counts the items that this rank runs, and sleeps `visit_time` seconds in each. */
+void count_visit(int64_t item);
+extern double visit_time;
+/* Collective. How many items ran on all ranks since the last call. */
+int64_t take_visits(void);
+
+/* Collective. Runs a workload on the first `ranks` ranks, and tells every rank how it ended. */
+outcome run_on(int ranks, const char *options, int which, int64_t count);
+
+/* Counts a visit and returns its input; fails with code 9 on an input that is `*(int64_t *)user`.
+ */
+int echo(dole_task *task, const void *input, size_t size, void *user);
+
+#endif

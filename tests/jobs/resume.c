@@ -1,0 +1,218 @@
+/* What a journal restores, and what it must not. */
+#include "cases.h"
+
+static uint64_t unbroken(int which, int64_t count) {
+    outcome ended = run_on(1, NULL, which, count);
+    CHECK_EQ(ended.status, DOLE_OK);
+    CHECK_EQ(take_visits(), count);
+    return ended.digest;
+}
+
+/* Returns how many items had to run. */
+static int64_t resume(int ranks, const char *options, int which, int64_t count, uint64_t digest) {
+    outcome ended = run_on(ranks, options, which, count);
+    CHECK_EQ(ended.status, DOLE_OK);
+    CHECK_EQ(ended.digest, digest);
+    return take_visits();
+}
+
+static void a_finished_job_runs_nothing_on_any_ranks(void) {
+    char last_manages[64];
+    snprintf(last_manages, sizeof last_manages, JOURNAL ", manager=%d", check_ranks() - 1);
+    for (int which = 0; which < WORKLOADS; which++) {
+        remove_journal();
+        uint64_t digest = unbroken(which, 5000);
+        CHECK_EQ(resume(check_ranks(), JOURNAL, which, 5000, digest), 5000);
+        size_t size = check_rank() == 0 ? read_file(JOURNAL_FILE).size : 0;
+        CHECK_EQ(resume(1, JOURNAL, which, 5000, digest), 0);
+        CHECK_EQ(resume(check_ranks(), last_manages, which, 5000, digest), 0);
+        if (check_rank() == 0)
+            CHECK_EQ(read_file(JOURNAL_FILE).size, size);
+    }
+}
+
+static void resume_from_cuts(int64_t count, size_t stride) {
+    const char *const options[] = {JOURNAL ", schedule=dynamic", JOURNAL,
+                                   JOURNAL ", schedule=static",
+                                   JOURNAL ", schedule=guided, chunk=2, order=insertion"};
+    for (int which = 0; which < WORKLOADS; which++) {
+        remove_journal();
+        uint64_t digest = unbroken(which, count);
+        resume(check_ranks(), options[0], which, count, digest);
+        file_contents whole = check_rank() == 0 ? read_file(JOURNAL_FILE) : (file_contents){0};
+        size_t size = (size_t)check_max((int64_t)whole.size);
+        int64_t ran_before = count;
+        for (size_t cut = 0; cut < size; cut += stride ? stride : 1 + mix(cut, 1) % (size / 3)) {
+            replace_journal(whole.bytes, cut);
+            int ranks = 1 + (int)(mix(cut, 2) % (uint64_t)check_ranks());
+            int64_t ran = resume(ranks, options[mix(cut, 3) % 4], which, count, digest);
+            CHECK_LE(ran, ran_before);
+            ran_before = ran;
+            CHECK_EQ(resume(1, JOURNAL, which, count, digest), 0);
+        }
+        free(whole.bytes);
+    }
+}
+
+static void a_journal_cut_anywhere_gives_the_same_answer(void) { resume_from_cuts(100, 0); }
+static void a_journal_cut_at_every_byte_gives_the_same_answer(void) { resume_from_cuts(14, 1); }
+
+static void jobs_stopped_by_deadlines_repeat_nothing(void) {
+    enum { COUNT = 150 };
+    for (int which = 0; which < WORKLOADS; which++) {
+        remove_journal();
+        uint64_t digest = unbroken(which, COUNT);
+        visit_time = 0.005;
+        for (int ranks = check_ranks(), job = 0; job < 2; ranks = 1, job++)
+            CHECK_EQ(run_on(ranks, JOURNAL ", deadline=0.08", which, COUNT).status,
+                     DOLE_ERR_DEADLINE);
+        visit_time = 0;
+        CHECK_EQ(resume(check_ranks(), JOURNAL, which, COUNT, digest), COUNT);
+    }
+}
+
+/* Runs `echo` on these inputs, and returns a bit for each that was restored. */
+static int restored_of(const char *name, const int64_t *inputs, int count, int64_t failing) {
+    dole_distributor *d = create(JOURNAL ", on_error=continue");
+    dole_kind kind;
+    CHECK_OK(dole_register(d, name, echo, &failing, &kind));
+    if (dole_is_manager(d))
+        CHECK_OK(dole_insert_many(d, kind, inputs, sizeof *inputs, count, NULL));
+    CHECK_EQ(dole_finish(d), failing < 0 ? DOLE_OK : DOLE_ERR_TASK);
+    int restored = 0;
+    for (const dole_result *r; (r = dole_next_result(d));) {
+        CHECK(r->kind == kind && r->message && (uintptr_t)r->bytes % 16 == 0);
+        CHECK(inputs[r->id] == failing || *(const int64_t *)r->bytes == inputs[r->id]);
+        restored |= (r->rank == -1) << r->id;
+    }
+    CHECK_OK(dole_destroy(&d));
+    restored = (int)check_sum(restored);
+    CHECK_EQ(take_visits(), count - __builtin_popcount((unsigned)restored));
+    return restored;
+}
+
+static void insertions_are_recognised_by_name_input_and_turn(void) {
+    remove_journal();
+    CHECK_EQ(restored_of("echo", (int64_t[]){1, 2, 2, 3}, 4, 3), 0x0);
+    CHECK_EQ(restored_of("echo", (int64_t[]){9, 2, 3, 2, 1, 2}, 6, -1), 0x1a);
+    CHECK_EQ(restored_of("echo", (int64_t[]){2, 2, 2, 3}, 4, -1), 0xf);
+    CHECK_EQ(restored_of("other", (int64_t[]){1, 2}, 2, -1), 0x0);
+}
+
+/* Runs a chain of two and a `then`, and returns how many callbacks ran. */
+static int64_t calls_of_chain(int64_t source, size_t steps) {
+    dole_distributor *d = create(JOURNAL);
+    dole_kind kind, chain;
+    CHECK_OK(dole_register(d, "echo", echo, NULL, &kind));
+    CHECK_OK(dole_then(d, (dole_kind[]){kind, kind, kind}, steps, &chain));
+    if (dole_is_manager(d)) {
+        dole_rule rule = {DOLE_RULE_INPUT, 0};
+        CHECK_OK(dole_insert(d, kind, &source, sizeof source, &rule.value));
+        CHECK_OK(dole_insert_with(d, kind, "b", 1, &rule, 1, &rule.value));
+        CHECK_OK(dole_insert_with(d, chain, "c", 1, &rule, 1, NULL));
+    }
+    CHECK_OK(dole_finish(d));
+    CHECK_OK(dole_destroy(&d));
+    return take_visits();
+}
+
+static void an_edit_reruns_what_depends_on_it(void) {
+    remove_journal();
+    CHECK_EQ(calls_of_chain(1, 2), 4);
+    CHECK_EQ(calls_of_chain(2, 2), 4);
+    CHECK_EQ(calls_of_chain(1, 3), 3);
+    CHECK_EQ(calls_of_chain(1, 2), 0);
+}
+
+/* Each result decides the next insertion, so the job only retraces its steps if they are right. */
+static void an_adaptive_search_with_large_results_retraces_its_steps(void) {
+    static unsigned char input[3 << 20];
+    remove_journal();
+    for (int job = 0, length = 4; job < 2; job++, length = 7) {
+        dole_distributor *d = create(JOURNAL);
+        dole_kind kind;
+        CHECK_OK(dole_register(d, "echo", echo, NULL, &kind));
+        for (size_t size = 3, turn = 0; dole_is_manager(d) && (int)turn < length; turn++) {
+            memset(input, (int)turn + 1, size);
+            CHECK_OK(dole_insert(d, kind, input, size, NULL));
+            CHECK_OK(dole_run(d, 1, 1e9));
+            const dole_result *r = dole_next_result(d);
+            CHECK(r && r->size == size && memcmp(r->bytes, input, size) == 0);
+            size = r->size * 10;
+        }
+        CHECK_OK(dole_finish(d));
+        CHECK_OK(dole_destroy(&d));
+        CHECK_EQ(take_visits(), job == 0 ? 4 : 3);
+    }
+}
+
+static int fail_at(int64_t index, void *result, void *failing) {
+    count_visit(index);
+    if (result)
+        *(char *)result = (char)index;
+    return failing && index == *(int64_t *)failing;
+}
+
+static void loops_are_recognised_by_ordinal_range_and_size(void) {
+    const struct {
+        int64_t end, size, failing, calls;
+    } jobs[][4] = {{{10, 1, -1, 10}, {10, 1, 4, 10}, {10, 1, -1, 10}, {10, 0, -1, 10}},
+                   {{10, 1, -1, 0}, {10, 1, -1, 1}, {11, 1, -1, 11}, {10, 0, -1, 10}},
+                   {{10, 2, -1, 10}, {10, 1, -1, 0}, {10, 1, -1, 0}, {10, 1, -1, 10}}};
+    remove_journal();
+    for (size_t job = 0; job < COUNT_OF(jobs); job++) {
+        dole_distributor *d = create(JOURNAL ", on_error=continue");
+        for (size_t n = 0; n < COUNT_OF(jobs[job]); n++) {
+            char results[22] = {0};
+            int64_t size = jobs[job][n].size, failing = jobs[job][n].failing;
+            /* Only the last rank wants the results, so the manager has no array to record from. */
+            bool wanted = size > 0 && check_rank() == check_ranks() - 1;
+            int status = dole_for(d, 0, jobs[job][n].end, fail_at, &failing, (size_t)size,
+                                  wanted ? results : NULL);
+            CHECK_EQ(status, failing < 0 ? DOLE_OK : DOLE_ERR_TASK);
+            CHECK_EQ(take_visits(), jobs[job][n].calls);
+            for (int64_t index = 0; wanted && index < 10; index++)
+                CHECK(index == failing || results[index * size] == index);
+        }
+        int64_t taken = 0;
+        CHECK_OK(dole_loop_begin(d, 0, 10));
+        for (int64_t begin, end; dole_loop_next(d, &begin, &end);)
+            taken += end - begin;
+        CHECK_OK(dole_loop_end(d, 0));
+        CHECK_EQ(check_sum(taken), 10);
+        CHECK_OK(dole_destroy(&d));
+    }
+}
+
+static void a_journal_of_version_1_resumes_whole(void) {
+    enum { COUNT = 40 };
+    file_contents fixture = read_file(FIXTURES "/program-v1/000001.journal");
+    file_contents answers = read_file(FIXTURES "/program-v1/answers");
+    replace_journal(fixture.bytes, fixture.size);
+    dole_distributor *d = create(JOURNAL);
+    for (const workload *w = workloads; w < workloads + WORKLOADS; w++) {
+        outcome ended = w->run(d, COUNT, count_visit);
+        CHECK_EQ(ended.status, DOLE_OK);
+        CHECK_EQ(take_visits(), 0);
+        char line[64];
+        snprintf(line, sizeof line, "%s %016llx", w->name, (unsigned long long)ended.digest);
+        if (dole_is_manager(d))
+            CHECK_CONTAINS(answers.bytes, line);
+    }
+    CHECK_OK(dole_destroy(&d));
+}
+
+int main(int argc, char **argv) {
+    const check_case cases[] = {
+        CHECK_CASE(a_finished_job_runs_nothing_on_any_ranks),
+        CHECK_CASE(a_journal_cut_anywhere_gives_the_same_answer),
+        CHECK_LONG_CASE(a_journal_cut_at_every_byte_gives_the_same_answer),
+        CHECK_CASE(jobs_stopped_by_deadlines_repeat_nothing),
+        CHECK_CASE(insertions_are_recognised_by_name_input_and_turn),
+        CHECK_CASE(an_edit_reruns_what_depends_on_it),
+        CHECK_CASE(an_adaptive_search_with_large_results_retraces_its_steps),
+        CHECK_CASE(loops_are_recognised_by_ordinal_range_and_size),
+        CHECK_CASE(a_journal_of_version_1_resumes_whole),
+    };
+    return CHECK_MAIN(argc, argv, cases);
+}
