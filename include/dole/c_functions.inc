@@ -1,4 +1,4 @@
-! The functions and structs of dole.h that the module calls, and three other C functions.
+! The functions and structs of dole.h that the module calls, and a few other C functions.
 module dole_impl_c_functions
    use, intrinsic :: iso_c_binding
    implicit none
@@ -303,6 +303,11 @@ module dole_impl_c_functions
          import
          type(c_ptr), value :: to, from
          integer(c_size_t), value :: size
+      end function
+
+      integer(c_int) function c_sleep(seconds) bind(c, name="sleep")
+         import
+         integer(c_int), value :: seconds
       end function
 
       integer(c_int) function c_mpi_initialized(flag) bind(c, name="MPI_Initialized")

@@ -98,6 +98,8 @@ contains
          write (error_unit, "(2a, i0, 2a)") name, " failed on world rank ", rank, ": ", &
             trouble%message
          flush (error_unit)
+         ! MPICH's launcher drops output that it has not yet forwarded when the abort arrives.
+         ignored = c_sleep(1_c_int)
          call MPI_Abort(MPI_COMM_WORLD, trouble%status)
       else
          write (error_unit, "(3a)") name, " failed: ", trouble%message
