@@ -121,7 +121,9 @@ impl Rules {
                 set_once(&mut self.placement.on_rank, value as u32)
             }
             ON_RANK => Err(format!("there is no such rank; name one from 0 to {}", ranks - 1)),
-            _ if (1..=ranks).contains(&value) => set_once(&mut self.placement.ranks, value as u32),
+            RANKS if (1..=ranks).contains(&value) => {
+                set_once(&mut self.placement.ranks, value as u32)
+            }
             _ => Err(format!("a task cannot have that many ranks; ask for 1 to {ranks}")),
         }
     }

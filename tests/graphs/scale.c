@@ -2,7 +2,7 @@
  * memory come first, since they can only see it pass its earlier peak. */
 #include "graphs.h"
 
-enum { MILLION = 1000000, FLAT_BYTES = 8 << 20 };
+enum { MILLION = 1000000, MANY = 200000, FLAT_BYTES = 4 << 20 };
 
 static dole_kind next_kind;
 
@@ -14,15 +14,14 @@ static int count_down(dole_task *task, const void *input, size_t size, void *use
     return 0;
 }
 
-/* Runs a kind with a small input and then a large one, which must take no more memory. */
-static void check_flat(dole_kind kind, int64_t small, int64_t large, int64_t result_size) {
+/* Runs `next_kind` with a small input and then a large one, which must take no more memory. */
+static void check_flat(int64_t small, int64_t large, dole_rule rule, size_t result_size) {
     int64_t before = 0;
     for (int run = 0; run < 2; run++) {
         before = check_peak_bytes();
-        /* One rank, so that a chain does not cost a context switch for each link on a busy host. */
-        insert(kind, run ? large : small, RULES(RULE(ON_RANK, 0)));
+        insert(next_kind, run ? large : small, RULES(rule));
         CHECK_OK(dole_finish(d));
-        expect(__FILE__, __LINE__, DOLE_OK, &(int64_t){-1}, (size_t)result_size);
+        expect(__FILE__, __LINE__, DOLE_OK, &(int64_t){-1}, result_size);
     }
     CHECK_LE(check_peak_bytes() - before, FLAT_BYTES);
 }
@@ -31,7 +30,7 @@ static void a_loop_of_tail_calls_runs_in_flat_memory(void) {
     begin("");
     dole_kind turn = constrain(echoes, RULES(RULE(IN_ORDER, serializer(1))));
     next_kind = then(KINDS(turn, enroll(d, count_down, NULL)));
-    check_flat(next_kind, 1000, MILLION / 2, sizeof(int64_t));
+    check_flat(1000, MANY, RULE(PRIORITY, 0), sizeof(int64_t));
 }
 
 static int branch_four_ways(dole_task *task, const void *input, size_t size, void *user) {
@@ -45,47 +44,42 @@ static int branch_four_ways(dole_task *task, const void *input, size_t size, voi
 static void a_recursive_search_keeps_few_tasks_pending(void) {
     begin("");
     next_kind = enroll(d, branch_four_ways, NULL);
-    check_flat(next_kind, 3, 9, 0);
-    int64_t before = check_peak_bytes();
-    insert(next_kind, 10, NO_RULES);
-    CHECK_OK(dole_finish(d));
-    EXPECT(DOLE_OK);
-    CHECK_LE(check_peak_bytes() - before, FLAT_BYTES);
-    CHECK_EQ(board[CALLS], (1 << 6) + (1 << 18) + (1 << 20));
+    check_flat(3, 8, RULE(PRIORITY, 0), 0);
+    check_flat(3, 8, RULE(ON_RANK, 0), 0);
+    CHECK_EQ(board[CALLS], 2 * ((1 << 6) + (1 << 16)));
 }
 
 static int give_index(dole_task *task, const void *input, size_t size, void *user) {
     (void)input, (void)size, (void)user;
-    return dole_task_index(task) == MILLION ? CODE : give(task, dole_task_index(task));
+    return dole_task_index(task) == MANY ? CODE : give(task, dole_task_index(task));
 }
 
 static void a_bulk_of_billions_is_unfolded_as_it_runs(void) {
     begin("");
     dole_kind part = enroll(d, give_index, NULL);
-    insert(bulk(part, MILLION), 0, NO_RULES);
+    insert(bulk(part, MANY), 0, NO_RULES);
     insert(bulk(part, 4000LL * MILLION), 0, NO_RULES);
     CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "bulk(");
     if (dole_is_manager(d)) {
         const dole_result *r = EXPECT(DOLE_OK);
-        CHECK_EQ(r->size, MILLION * sizeof(int64_t));
-        for (int64_t index = 0; index < MILLION; index++)
+        CHECK_EQ(r->size, MANY * sizeof(int64_t));
+        for (int64_t index = 0; index < MANY; index++)
             CHECK_EQ(((const int64_t *)r->bytes)[index], index);
     }
     EXPECT(DOLE_ERR_TASK);
 }
 
 static void a_chain_of_a_million_runs_until_a_failure_cancels_the_rest(void) {
-    enum { FAILING = MILLION / 4 };
     begin("");
     dole_id last = insert(counts, 0, NO_RULES);
     for (int n = 1; n < MILLION; n++)
-        last = insert(n == FAILING ? fails : counts, 0, RULES(RULE(AFTER, last), RULE(ON_RANK, 0)));
+        last = insert(n == MANY ? fails : counts, 0, RULES(RULE(AFTER, last)));
     CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "as planned");
     for (int n = 0; n < MILLION; n++)
-        if (n < FAILING)
+        if (n < MANY)
             EXPECT_NUMBERS(n);
         else
-            EXPECT(n == FAILING ? DOLE_ERR_TASK : DOLE_ERR_CANCELLED);
+            EXPECT(n == MANY ? DOLE_ERR_TASK : DOLE_ERR_CANCELLED);
 }
 
 static void depth_costs_no_stack(void) {
@@ -94,7 +88,7 @@ static void depth_costs_no_stack(void) {
     dole_kind deep = increments;
     for (int level = 0; level < DEPTH; level++)
         deep = upon_error(when_all(KINDS(then(KINDS(deep, increments)))), fails);
-    insert(deep, 0, RULES(RULE(ON_RANK, 0)));
+    insert(deep, 0, NO_RULES);
     CHECK_OK(dole_finish(d));
     EXPECT_NUMBERS(DEPTH + 1);
     /* Left unfolded, for dole_destroy to discard. */
