@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CELLS = 4000 };
+enum { CELLS = 2000 };
 
 /* The fuel left in a cell after one second of d(fuel)/dt = -rate * fuel^2. */
 static double burn(int64_t cell) {
