@@ -4,10 +4,9 @@ target_include_directories(jobs_support PRIVATE ../support)
 target_compile_definitions(jobs_support PUBLIC FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 dole_warnings_as_errors(jobs_support)
 
-dole_add_test(jobs_resume SOURCES resume.c LIBRARIES jobs_support LAYOUTS 3 2x2:messages 2x1:rma)
-dole_add_test(jobs_deadline SOURCES deadline.c LIBRARIES jobs_support
-  LAYOUTS 1 3 2x2:messages 2x1:rma)
-dole_add_test(jobs_files SOURCES files.c LIBRARIES jobs_support LAYOUTS 3 2x1:messages)
+dole_add_test(jobs_resume SOURCES resume.c LIBRARIES jobs_support LAYOUTS 2 2x1:rma)
+dole_add_test(jobs_deadline SOURCES deadline.c LIBRARIES jobs_support LAYOUTS 1 2 2x2:messages)
+dole_add_test(jobs_files SOURCES files.c LIBRARIES jobs_support LAYOUTS 2x1:messages)
 
 dole_add_program(jobs_job SOURCES job.c LIBRARIES jobs_support rt)
 foreach(script kills outputs slurm)

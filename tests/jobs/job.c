@@ -4,9 +4,10 @@
  *   sleep=S, spin=S   each item takes this many seconds
  *   kill=S, victim=R  SIGKILL reaches rank R (-1: all) this long after dole_create is called
  *   stall=S           after this long, the victim enters a callback that never ends
+ *   from_created=yes  those times count from the return of dole_create instead
  *   ledger=FILE       gets a line for each item that ends: ITEM SECONDS_BEFORE_THE_KILL
  *
- * Prints "WORKLOAD DIGEST" for each that succeeds, and "seconds S" from create to destroy.
+ * Prints "WORKLOAD DIGEST" for each that succeeds, and "seconds S" at the end.
  * The exit status is that of the first to fail. */
 #include "workloads.h"
 
@@ -47,6 +48,14 @@ static void arrange_kill(void) {
     CHECK_EQ(timer_settime(timer, TIMER_ABSTIME, &when, NULL), 0);
 }
 
+static void start_clock(void) {
+    check_barrier();
+    start = check_now();
+    check_broadcast(&start, sizeof start, 0);
+    if (is_victim)
+        arrange_kill();
+}
+
 static int run(dole_distributor *d, const char *name, int64_t count) {
     for (const workload *w = workloads; w < workloads + WORKLOADS; w++) {
         if (strcmp(name, "all") != 0 && strcmp(name, w->name) != 0)
@@ -77,13 +86,13 @@ int main(int argc, char **argv) {
     is_victim = kill_time > 0 && (victim < 0 || victim == check_rank());
     ledger = open(setting(argv, "ledger=", ""), O_WRONLY | O_APPEND | O_CREAT, 0666);
 
-    check_barrier();
-    start = check_now();
-    check_broadcast(&start, sizeof start, 0);
-    if (is_victim)
-        arrange_kill();
+    bool from_created = *setting(argv, "from_created=", "");
+    if (!from_created)
+        start_clock();
     dole_distributor *d = NULL;
     int status = reported(dole_create(MPI_COMM_WORLD, NULL, &d));
+    if (from_created)
+        start_clock();
     if (status == DOLE_OK)
         status = reported(run(d, argv[1], atoll(argv[2])));
     int destroyed = reported(dole_destroy(&d));

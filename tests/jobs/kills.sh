@@ -20,7 +20,8 @@ killed_job() {
     echo "$*" >>history
     job journal=journal "$2" "$1" "$items" "${@:5}" "sleep=$((5 * ranks))e-3" "kill=$4e-3" \
         "victim=$(($3 < 0 ? -1 : $3 % ranks))" "ledger=ledger.$runs" >log 2>&1 || status=$?
-    if ((status == 0 || status == 124)) || grep -qE '^job: |FAILED' log; then
+    # Survivors may report an MPI error before the launcher ends them.
+    if ((status == 0 || status == 124)) || grep -q '^job: .*journal' log; then
         fail "the job ended with status $status, and not by the kill" history log
     fi
 }
@@ -48,9 +49,11 @@ any_layout() { layout=${layouts[RANDOM % ${#layouts[@]}]}; }
 
 # Three kills in a row, the first late enough that there is work that must not be repeated.
 kill_repeatedly() {
-    for earliest in 2500 1 1; do
+    any_layout
+    killed_job "$1" "$layout" $((RANDOM % 5 - 1)) $((2500 + RANDOM % 700)) from_created=yes
+    for _ in 1 2; do
         any_layout
-        killed_job "$1" "$layout" $((RANDOM % 5 - 1)) $((earliest + RANDOM % 700))
+        killed_job "$1" "$layout" $((RANDOM % 5 - 1)) $((1 + RANDOM % 900))
     done
     any_layout
     last_job "$1" "$layout"
@@ -59,7 +62,7 @@ kill_repeatedly() {
 # A rank that is stuck in a callback must not sit on what it finished before. The manager, which
 # writes in batches, can only know to write first if its callbacks have been long.
 kill_in_long_callback() {
-    killed_job "$1" "$2" "$3" 3000 stall=0.9 "${@:4}"
+    killed_job "$1" "$2" "$3" 3000 stall=0.9 from_created=yes "${@:4}"
     last_job "$1" 2
 }
 

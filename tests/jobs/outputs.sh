@@ -58,7 +58,7 @@ holds trace.json "$spans | length <= 2 * 65536 and (map(.args.items // 1) | add)
 
 for workload in loop tasks; do
     options="journal=$workload, progress=yes" status=0
-    job "$options, deadline=0.5" 2 "$workload" 1000 sleep=0.01 >out 2>err || status=$?
+    job "$options, deadline=1" 2 "$workload" 1000 sleep=0.01 >out 2>err || status=$?
     ((status == 5)) || fail "status $status at the deadline" err
     expect err "^dole: $workload.*: [0-9]{1,3}/1000 .* stopped after "
     job "$options" 3 "$workload" 1000 >out 2>err

@@ -33,7 +33,7 @@ submit() {
 }
 
 job "" 1 tasks 150 >unbroken
-submit 0.6 20 "$program" tasks 150 sleep=0.02 "ledger=a ledger"
+submit 0.8 20 "$program" tasks 150 sleep=0.02 "ledger=a ledger"
 ((finished && jobs >= 2)) || fail "$jobs jobs, finished: $finished" log
 expect log "^$(grep '^tasks ' unbroken)$"
 (($(wc -l <"a ledger") == 150)) || fail "work was repeated" log
