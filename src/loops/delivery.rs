@@ -24,6 +24,9 @@ pub struct Delivery {
     /// The bytes that it has posted or read.
     seen: u64,
     wants: bool,
+    /// False from `subscribe` until `start`. A rank that hears the vote first may post at once,
+    /// before this one has anywhere to put what it would read.
+    started: bool,
     /// Whether every record passes this rank.
     sees_all: bool,
     /// For this pool's records, and for those of others.
@@ -44,6 +47,7 @@ impl Delivery {
             posted: 0,
             seen: 0,
             wants: false,
+            started: false,
             sees_all: false,
             local: Board::new(region, place.seat, place.seats),
             inbound: Board::new(region, place.seat, place.seats),
@@ -53,7 +57,7 @@ impl Delivery {
 
     /// Before the vote that tells the [`Audience`].
     pub fn subscribe(&mut self, place: &Place, wants: bool) {
-        self.wants = wants;
+        (self.wants, self.started) = (wants, false);
         self.local.subscribe(wants || (place.pools > 1 && place.is_leader()));
         self.inbound.subscribe(wants && place.pools > 1 && !place.is_leader());
     }
@@ -64,7 +68,7 @@ impl Delivery {
         self.relay = relays.then(|| Relay::new(team, downward));
         self.sees_all = self.wants || (relays && (downward || place.is_manager()));
         self.publishes = audience.ranks > u64::from(self.wants);
-        (self.posted, self.seen) = (0, 0);
+        (self.posted, self.seen, self.started) = (0, 0, true);
     }
 
     #[inline]
@@ -79,6 +83,9 @@ impl Delivery {
 
     /// Moves what can move within the pool; partial packets too if `urgent`.
     pub fn pump(&mut self, store: &mut dyn Store, urgent: bool) -> bool {
+        if !self.started {
+            return false;
+        }
         let mut moved = false;
         while self.outbox.fills_a_packet() || (urgent && !self.outbox.is_empty()) {
             let mut length = 0;

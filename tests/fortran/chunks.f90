@@ -14,6 +14,7 @@ contains
       call run("extreme bounds", extreme_bounds)
       call run("gather types", gather_types, "schedule=static, chunk=3")
       call run("gather sections", gather_sections, "schedule=static, chunk=3")
+      call run("gather each step", gather_each_step, "schedule=static, chunk=3")
       call run("stopping early", stopping_early)
    end subroutine run_chunk_cases
 
@@ -151,6 +152,16 @@ contains
       real(real64), intent(inout) :: y(:)
       call dole_loop_end(d, gather=y)
    end subroutine end_with_assumed_shape
+
+   ! Often enough that some rank sends its part while another still waits for the loop to end.
+   subroutine gather_each_step()
+      integer :: y(n), step, i
+      do step = 1, 200
+         y = step*own_values(n)
+         call dole_loop_end(d, gather=y)
+         call check(all(y == [(step*i, i=1, n)]), "every step is whole")
+      end do
+   end subroutine gather_each_step
 
    subroutine stopping_early()
       integer :: first, last, code
