@@ -26,8 +26,7 @@ program suite
    call run_job_cases()
    call run_misuse_cases()
 
-   ! Not on all ranks: some MPIs fail in MPI_Finalize over a window that spans hosts.
-   call dole_create(d, MPI_COMM_SELF)
+   call dole_create(d, MPI_COMM_WORLD)
    call MPI_Finalize()
    call calls_outside_mpi("MPI_Finalize")
    call every_call_fails(d, DOLE_ERR_STATE, "MPI_Finalize")
