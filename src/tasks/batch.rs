@@ -22,6 +22,8 @@ pub const HOLDS: u32 = 2;
 pub const EVEN_SESSION: u32 = 4;
 
 pub const ALIGN: usize = 16;
+/// From this size, copying a payload costs more than any other part of handling a task.
+pub const LARGE: usize = 16 << 10;
 /// A job's inputs up to this size are copied into one buffer with its table.
 const SMALL: usize = 1024;
 
@@ -37,6 +39,12 @@ pub struct Header {
     pub root: Id,
     pub callback: u32,
     pub flags: u32,
+}
+
+static PADDING: [u8; ALIGN] = [0; ALIGN];
+
+pub fn is_padding(part: &[u8]) -> bool {
+    part.is_empty() || part.as_ptr() == PADDING.as_ptr()
 }
 
 pub fn is_job(ticket: u64) -> bool {
@@ -107,7 +115,7 @@ impl Batch {
         }
         let (mut size, mut rest) = (head.len(), Parts::new());
         for input in inputs() {
-            let padding = &[0; ALIGN][..size.next_multiple_of(ALIGN) - size];
+            let padding = &PADDING[..size.next_multiple_of(ALIGN) - size];
             size += padding.len() + input.len();
             if rest.is_empty() && input.len() <= SMALL {
                 head.extend_from_slice(padding);
@@ -139,18 +147,25 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
+    /// No input may straddle two of the payload's `parts`.
     #[inline]
-    pub fn of(ticket: u64, payload: &'a [u8]) -> Inputs<'a> {
+    pub fn of(ticket: u64, parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
+        let payload = parts[0].as_ref();
         if !is_job(ticket) {
             return Inputs { index: -1, error: 0, own: payload, others: Vec::new() };
         }
         let word = |n: usize| bytemuck::pod_read_unaligned::<u64>(&payload[n * 8..][..8]);
         let count = word(2) as usize + 1;
         let mut end = (3 + count) * 8;
+        let (mut parts, mut before) = (parts, 0);
         let mut inputs = (0..count).map(|n| {
             let start = end.next_multiple_of(ALIGN);
             end = start + word(3 + n) as usize;
-            &payload[start..end]
+            while end > before + parts[0].as_ref().len() {
+                before += parts[0].as_ref().len();
+                parts = &parts[1..];
+            }
+            &parts[0].as_ref()[start - before..end - before]
         });
         let own = inputs.next().expect("every task has an input");
         Inputs { index: word(0) as i64, error: word(1) as i32, own, others: inputs.collect() }

@@ -1,6 +1,8 @@
 //! Who gets which tasks: the manager's own ring, pools that have asked, and the shelf.
 
-use super::batch::{self, Batch, HOLDS, Header, is_job};
+use bytes::Bytes;
+
+use super::batch::{self, ALIGN, Batch, HOLDS, Header, LARGE, is_job};
 use super::groups::Need;
 use super::letters::{Ask, Scene, ToWorker};
 use super::manager::{Manager, Presence};
@@ -82,6 +84,24 @@ impl Manager {
     /// The same, unless a task of several ranks is first in line.
     fn single_head<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) -> Option<Header> {
         self.head(scene, pool).filter(|head| self.groups.need(head.first).is_none())
+    }
+
+    /// The next task, if it is large: the manager can run it from where its inputs are.
+    pub(super) fn take_large<L: Link>(
+        &mut self,
+        scene: &Scene<L>,
+        pool: &mut Pool,
+    ) -> Option<Batch> {
+        self.single_head(scene, pool)?;
+        self.queue.head().filter(|head| head.stride() >= LARGE)?;
+        let batch = self.queue.pop(1)?;
+        let is_aligned =
+            |part: &Bytes| batch::is_padding(part) || part.as_ptr().addr().is_multiple_of(ALIGN);
+        if batch.parts.iter().all(is_aligned) {
+            return Some(batch);
+        }
+        self.queue.push(batch);
+        None
     }
 
     fn launch_groups<L: Link>(

@@ -24,6 +24,10 @@ use crate::transport::{Link, Tag};
 const ARENA: usize = 64 << 10;
 /// A smaller result that the engine keeps is copied, so that it does not hold a whole buffer.
 const LEAST_SHARED: usize = ARENA / 8;
+/// A backlog of plain results gets larger buffers, up to this.
+const LARGEST_ARENA: usize = 8 << 20;
+/// Looking at the rings takes their cache lines from the workers, which very short tasks feel.
+const LOOK_INTERVAL: u64 = 5 * MICROSECOND;
 const LETTER_INTERVAL: u64 = 20 * MICROSECOND;
 
 /// Whether the manager will run tasks before it returns to its program.
@@ -62,6 +66,7 @@ pub struct Manager {
     docks: Docks,
     arena: BytesMut,
     next_letters: u64,
+    next_look: u64,
 }
 
 impl Manager {
@@ -85,12 +90,19 @@ impl Manager {
             docks: Docks::default(),
             arena: BytesMut::new(),
             next_letters: 0,
+            next_look: 0,
         }
     }
 
     /// Does what can be done now, and says whether there was anything.
     pub fn step<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool, presence: Presence) -> bool {
         let now = scene.link.now();
+        if presence == Presence::Attending && pool.has_very_short_tasks() && !self.has_graph() {
+            if now < self.next_look {
+                return false;
+            }
+            self.next_look = now + LOOK_INTERVAL;
+        }
         let mut moved = self.collect_lanes(scene, pool);
         if !moved || now >= self.next_letters {
             self.next_letters = now + LETTER_INTERVAL;
@@ -134,7 +146,11 @@ impl Manager {
                 continue;
             }
             if self.arena.capacity() < length && !self.arena.try_reclaim(length) {
-                self.arena = BytesMut::with_capacity(length.max(ARENA));
+                let backlog =
+                    if self.has_graph() { 0 } else { self.ledger.results.available as usize };
+                self.arena = BytesMut::with_capacity(
+                    length.max((backlog * 8 * RECORD).clamp(ARENA, LARGEST_ARENA)),
+                );
             }
             lane.read(length, &mut self.arena);
             let records = self.arena.split().freeze();

@@ -45,8 +45,8 @@ use crate::transport::{Link, Place, Region, Team};
 use communicators::Communicators;
 use letters::Scene;
 use manager::{Manager, Presence};
-use pool::{Pool, Word};
-use worker::{VERY_SHORT, Worker};
+use pool::Pool;
+use worker::Worker;
 
 /// A stream of insertions takes a full step this often.
 const INSERTIONS_PER_STEP: Id = 256;
@@ -157,7 +157,7 @@ impl Tasks {
             }
             if is_after_a_while || count > 1 || id % INSERTIONS_PER_STEP == 0 {
                 manager.step(scene, pool, Presence::Passing);
-            } else if !(was_quick && (1..VERY_SHORT).contains(&pool.get(Word::TaskTime))) {
+            } else if !(was_quick && pool.has_very_short_tasks()) {
                 // Workers start while the program goes on, but very short tasks go in batches.
                 manager.hand_out(scene, pool, Presence::Passing);
             }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::lane::Lane;
 use super::ring::{Ring, RingSize};
 use crate::options::Options;
+use crate::transport::clock::MICROSECOND;
 use crate::transport::{LINE, Place, Region};
 
 /// A word of the pool's, by its offset. Those that change often have a line to themselves.
@@ -32,6 +33,9 @@ pub enum Word {
     DockWritten = 4 * LINE + 16,
     DockRead = 4 * LINE + 24,
 }
+
+/// Tasks shorter than this would spend a good part of their time meeting at one counter.
+pub const VERY_SHORT: u64 = 2 * MICROSECOND;
 
 const WORDS: usize = 5 * LINE;
 
@@ -86,6 +90,11 @@ impl Pool {
 
     pub fn leave_role(&self, role: Word) {
         self.word(role).store(0, Release);
+    }
+
+    #[inline]
+    pub fn has_very_short_tasks(&self) -> bool {
+        (1..VERY_SHORT).contains(&self.get(Word::TaskTime))
     }
 
     pub fn stop(&self, session: u64) {

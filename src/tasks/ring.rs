@@ -186,6 +186,19 @@ impl<M: Memory> Ring<M> {
         None
     }
 
+    /// For the publisher: claims from the earliest batch of the lowest `cost` among the first few.
+    pub fn claim_cheapest(
+        &mut self,
+        cost: impl Fn(&Header) -> u32,
+        payload: &mut Vec<u8>,
+    ) -> Option<Header> {
+        const FEW: usize = 16;
+        let open = self.live().take(FEW).filter(|&batch| unclaimed(self.claim_word(batch)) > 0);
+        let slot =
+            open.map(|batch| self.slot(batch)).min_by_key(|&slot| cost(&self.header(slot)))?;
+        self.claim_from(slot, 1, payload)
+    }
+
     /// How many tasks are unclaimed.
     pub fn stock(&mut self) -> u64 {
         self.live().map(|batch| unclaimed(self.claim_word(batch))).sum()

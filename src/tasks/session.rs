@@ -7,7 +7,7 @@ use super::letters::Scene;
 use super::manager::{Manager, Presence};
 use super::pool::{Pool, Word};
 use super::task::Task;
-use super::worker::Bench;
+use super::worker::{Bench, Worker};
 use super::{Tasks, scene};
 use crate::collective::Call;
 use crate::compose::Definitions;
@@ -132,6 +132,9 @@ impl Tasks {
                 if worker.pace.each().is_none_or(|each| each >= LONG_CALLBACK) {
                     write_journal(scene, manager);
                 }
+                if works && !is_done && !worker.has_work_in_hand() {
+                    manager.choose_own_task(scene, bench.pool, worker);
+                }
                 if !manager.is_serving_a_payload(scene) && worker.step(bench, works && !is_done) {
                     manager.was_away(team.now() - now);
                     moved = true;
@@ -240,6 +243,24 @@ impl Tasks {
 }
 
 impl Manager {
+    /// Where others are at the ring, the manager may do better than to take its first task.
+    pub(super) fn choose_own_task<L: Link>(
+        &mut self,
+        scene: &Scene<L>,
+        pool: &mut Pool,
+        worker: &mut Worker,
+    ) {
+        if pool.get(Word::Present) == 0 || self.owes_work(scene) || self.is_serving_a_payload(scene)
+        {
+            return;
+        }
+        if let Some(batch) = self.take_large(scene, pool) {
+            worker.hold(batch);
+        } else if self.has_graph() && !self.uses_priorities {
+            worker.claim_a_short_task(scene, pool);
+        }
+    }
+
     /// Whether the manager has been assigned a task that it has not run.
     pub(super) fn owes_work<L: Link>(&self, scene: &Scene<L>) -> bool {
         self.groups.includes_manager || self.pinned.is_busy(scene.place.manager)

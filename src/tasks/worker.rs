@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
-use super::batch::{BESIDE, Batch, Header, Inputs, is_job};
+use super::batch::{BESIDE, Batch, Header, Inputs, LARGE, is_job};
 use super::inbox::{Assignment, Inbox};
 use super::intake::give_back;
 use super::letters::{Scene, ToManager};
-use super::pool::{Pool, Word};
+use super::pool::{Pool, VERY_SHORT, Word};
 use super::record::{ENDING, Ending, Record, VALUE};
 use super::shipping;
 use super::task::{Output, Runner, Task};
@@ -21,8 +21,6 @@ use crate::transport::{Link, Tag, encode};
 
 /// Short tasks run in bursts of about this long, with no chores between them.
 const BURST: u64 = 20 * MICROSECOND;
-/// Tasks shorter than this would spend a good part of their time meeting at one counter.
-pub const VERY_SHORT: u64 = 2 * MICROSECOND;
 const LETTER_INTERVAL: u64 = 100 * MICROSECOND;
 
 /// The task that a rank has claimed and not started.
@@ -31,6 +29,8 @@ enum Hand {
     Claimed(Header),
     Fetching(Header),
     Assigned(Assignment),
+    /// On the manager: it never left the queue's buffers.
+    Own(Batch),
 }
 
 #[derive(Default)]
@@ -93,9 +93,11 @@ impl Worker {
         }
 
         let header = match &self.hand {
-            Some(Hand::Claimed(header) | Hand::Assigned(Assignment { header, .. })) => {
-                Some(*header)
-            }
+            Some(
+                Hand::Claimed(header)
+                | Hand::Assigned(Assignment { header, .. })
+                | Hand::Own(Batch { header, .. }),
+            ) => Some(*header),
             Some(Hand::Fetching(header)) => self.inbox.fetched.as_ref().map(|_| *header),
             None => None,
         };
@@ -152,6 +154,28 @@ impl Worker {
         self.payload.clear();
         let apart = scene.place.seats > 1 && self.pace.fit(VERY_SHORT) > 0;
         let header = pool.ring.claim(apart, &mut self.payload)?;
+        self.accept(scene, header)
+    }
+
+    /// For the manager, with an empty hand.
+    pub fn hold(&mut self, batch: Batch) {
+        self.hand = Some(Hand::Own(batch));
+    }
+
+    /// For the manager, with an empty hand. It releases nothing while it is in a callback, so it
+    /// leaves the kinds that take longest to others.
+    pub fn claim_a_short_task<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) {
+        let time = |header: &Header| self.paces.get(header.callback as usize)?.each();
+        self.payload.clear();
+        let header = pool.ring.claim_cheapest(
+            |header| time(header).unwrap_or(0).max(BURST).ilog2(),
+            &mut self.payload,
+        );
+        self.hand = header.and_then(|header| self.accept(scene, header));
+    }
+
+    #[inline]
+    fn accept<L: Link>(&mut self, scene: &Scene<L>, header: Header) -> Option<Hand> {
         if !header.is_of_session(scene.session) {
             self.outlived = scene.session;
             give_back(scene, vec![Batch::new(header, std::mem::take(&mut self.payload).into())]);
@@ -196,6 +220,11 @@ impl Worker {
                 self.run_assignment(bench, Assignment { header, payload, group: None })
             }
             Hand::Assigned(assignment) => self.run_assignment(bench, assignment),
+            Hand::Own(batch) => {
+                let ending = self.call(bench, &header, &batch.parts, None);
+                self.report(scene, bench.pool, header.first, ending);
+                1
+            }
         };
         let took = scene.link.now() - began;
         self.paces[callback].observe(count, took);
@@ -220,7 +249,7 @@ impl Worker {
         let (tick, mut count) = (scene.link.tick(), 0);
         loop {
             let payload = std::mem::take(&mut self.payload);
-            let ending = self.call(bench, &header, &payload, None);
+            let ending = self.call(bench, &header, &[&payload], None);
             self.payload = payload;
             count += 1;
             if !self.report(scene, bench.pool, header.first, ending)
@@ -252,7 +281,7 @@ impl Worker {
         }
         let leads = group.as_ref().map(|group| group.members[0] == bench.scene.place.rank);
         let ending = match payload {
-            Ok(payload) => self.call(bench, &header, &payload, leads),
+            Ok(payload) => self.call(bench, &header, &[payload], leads),
             Err(error) => Some(error.into()),
         };
         if group.is_some() {
@@ -269,7 +298,7 @@ impl Worker {
         &mut self,
         bench: &mut Bench<L, R>,
         header: &Header,
-        payload: &[u8],
+        payload: &[impl AsRef<[u8]>],
         leads: Option<bool>,
     ) -> Option<Ending> {
         let (scene, ticket) = (bench.scene, header.first);
@@ -344,7 +373,10 @@ impl Worker {
             ENDING
         });
         let size = self.output.result.len();
-        if pool.lanes[scene.place.seat].can_carry(size) {
+        // A letter to oneself copies nothing.
+        if pool.lanes[scene.place.seat].can_carry(size)
+            && !(size >= LARGE && scene.place.is_manager())
+        {
             return self.write(scene, pool, Record { ticket, size: size as u32, sort });
         }
         let payload = Bytes::from(std::mem::take(&mut self.output.result));

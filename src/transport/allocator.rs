@@ -1,8 +1,11 @@
-//! Aligns every allocation, so that any buffer can hold what callbacks are given.
+//! Aligns every allocation, so that any buffer can hold what callbacks are given, and asks for huge
+//! pages for the largest, where page faults would cost more than copying into them.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
 pub const ALIGNMENT: usize = 16;
+
+const HUGE_PAGE: usize = 2 << 20;
 
 struct Aligned;
 
@@ -19,7 +22,15 @@ unsafe impl GlobalAlloc for Aligned {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the size is the caller's, which is not zero.
-        aligned(layout).map_or(std::ptr::null_mut(), |layout| unsafe { System.alloc(layout) })
+        let block =
+            aligned(layout).map_or(std::ptr::null_mut(), |layout| unsafe { System.alloc(layout) });
+        if layout.size() >= 2 * HUGE_PAGE && !block.is_null() {
+            let lead = block.align_offset(HUGE_PAGE);
+            let length = (layout.size() - lead) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the pages are inside the block, and the advice changes no byte.
+            unsafe { libc::madvise(block.add(lead).cast(), length, libc::MADV_HUGEPAGE) };
+        }
+        block
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {

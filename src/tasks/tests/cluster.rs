@@ -200,6 +200,9 @@ impl<'a> Cluster<'a> {
             if is_done && !owes {
                 return None;
             }
+            if works && !is_done && !worker.has_work_in_hand() {
+                manager.choose_own_task(scene, bench.pool, worker);
+            }
             let began = self.network.now.get();
             if (works || owes)
                 && !manager.is_serving_a_payload(scene)
