@@ -46,10 +46,20 @@ impl Manager {
         if let Some(rank) = rank.filter(|_| is_job(ticket)) {
             self.pinned.ended(rank, ticket);
         }
+        let by_a_worker = rank.is_some();
         let ran = !matches!(report, Report::Ended(Outcome::Cancelled));
         let rank = rank.filter(|_| ran).map_or(-1, |rank| rank as i32);
         if is_job(ticket) {
             self.groups.forget(ticket);
+            // A worker saw a stop or the deadline first. The computation must not go on as if
+            // only this part had been cancelled.
+            if !ran
+                && by_a_worker
+                && !is_cancelled
+                && !std::mem::replace(&mut self.halt_is_due, true)
+            {
+                self.engine.cancel_all(scene.definitions);
+            }
             return self.engine.complete(scene.definitions, ticket, rank, report);
         }
         let id = ticket as Id;
@@ -181,6 +191,7 @@ impl Manager {
     fn must_halt<L: Link>(&self, scene: &Scene<L>) -> bool {
         let troubles = &self.ledger.troubles;
         (troubles.has_failure() && scene.options.on_error == OnError::Stop)
+            || self.halt_is_due
             || troubles.journal.is_some()
             || scene.is_past_deadline()
     }
@@ -198,7 +209,7 @@ impl Manager {
 
     /// A `dole_finish` has completed.
     pub fn end_session(&mut self) {
-        (self.halted, self.absence) = (false, 0);
+        (self.halted, self.halt_is_due, self.absence) = (false, false, 0);
         self.session_flag ^= EVEN_SESSION;
         self.ledger.troubles = Default::default();
     }

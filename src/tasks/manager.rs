@@ -59,6 +59,7 @@ pub struct Manager {
     pub(super) has_news_of_cancelling: bool,
     /// Nothing more may start before the next `dole_finish` ends.
     pub(super) halted: bool,
+    pub(super) halt_is_due: bool,
     /// The last round in which another pool asked for work.
     pub heard_in_round: u64,
     /// What every header of this session has in its flags.
@@ -85,6 +86,7 @@ impl Manager {
             cancelled: BTreeSet::new(),
             has_news_of_cancelling: false,
             halted: false,
+            halt_is_due: false,
             heard_in_round: 0,
             session_flag: 0,
             docks: Docks::default(),
