@@ -13,7 +13,7 @@ cat >bin/sbatch <<'END'
 END
 cat >bin/srun <<END
 #!/usr/bin/env bash
-exec "$root/scripts/launch" $mpi \$((SLURM_JOB_ID % 3 + 1)) "\${@:2}"
+exec "$root/scripts/launch" $mpi \$((SLURM_JOB_ID % 2 + 1)) "\${@:2}"
 END
 chmod +x bin/*
 PATH=$PWD/bin:$PATH
