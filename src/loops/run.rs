@@ -200,7 +200,7 @@ impl Running<'_> {
         if due {
             self.run.next_chores = now + CHORE_INTERVAL;
             self.tend_link(work, false, next);
-            self.context.team.check_whole()?;
+            self.context.team.check_while_busy()?;
         }
         self.wait_while(work, |running| {
             running.delivery.is_backed_up()

@@ -143,6 +143,7 @@ impl Tasks {
             has_stepped = true;
             if moved {
                 patience.reset();
+                team.check_while_busy()?;
                 continue;
             }
             if let Some(message) = manager.break_deadlock(scene, bench.pool) {
@@ -229,7 +230,7 @@ impl Tasks {
         let tally = loop {
             if self.worker.step(bench, true) {
                 patience.reset();
-                team.check_whole()?;
+                team.check_while_busy()?;
             } else if let Some(tally) = team.tally().filter(|_| !self.worker.inbox.is_promised()) {
                 break tally;
             } else {

@@ -29,13 +29,20 @@ enum Notice {
 pub struct Notices {
     words: Region,
     passed_on: Cell<bool>,
+    /// The tick in which a busy rank last read its notices.
+    read_in: Cell<u64>,
     /// On the manager: a round, and a rank that waits in it.
     waiting: Cell<(u64, usize)>,
 }
 
 impl Notices {
     pub fn new(words: Region) -> Notices {
-        Notices { words, passed_on: Cell::new(false), waiting: Cell::new((0, 0)) }
+        Notices {
+            words,
+            passed_on: Cell::new(false),
+            read_in: Cell::new(0),
+            waiting: Cell::new((0, 0)),
+        }
     }
 }
 
@@ -58,6 +65,14 @@ impl Team {
                 None => self.pause(&mut patience)?,
             }
         }
+    }
+
+    /// For a rank that may never have to wait: fails as a pause would, within a few milliseconds.
+    pub fn check_while_busy(&self) -> Result<()> {
+        if self.place.pools > 1 && self.notices.read_in.replace(self.tick()) != self.tick() {
+            self.read_notices();
+        }
+        self.check_whole()
     }
 
     /// Fails if a rank has left, or MPI has failed.

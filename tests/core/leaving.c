@@ -53,12 +53,17 @@ static void abandon(dole_distributor *d) {
 
 static void every_rank_may_abandon(void) { abandon(create(NULL)); }
 
-typedef enum { IN_A_LOOP, IN_AN_ITERATOR, IN_FINISH } activity;
+typedef enum { IN_A_LOOP, IN_AN_ITERATOR, IN_FINISH, IN_ENDLESS_TASKS } activity;
+
+/* Leaves the manager's host no moment to wait in. */
+static int spawn_itself(dole_task *task, const void *input, size_t size, void *kind) {
+    return dole_task_spawn(task, *(dole_kind *)kind, input, size, NULL, 0, NULL);
+}
 
 static int carry_on(dole_distributor *d, activity doing, dole_kind kind) {
     if (doing == IN_A_LOOP)
         return dole_for(d, 0, 100, mix_index, NULL, 8, NULL);
-    if (doing == IN_FINISH) {
+    if (doing >= IN_FINISH) {
         insert_numbers(d, kind, 1000);
         return dole_finish(d);
     }
@@ -69,7 +74,7 @@ static int carry_on(dole_distributor *d, activity doing, dole_kind kind) {
 
 static void check_others_are_told(int leaver, activity doing, bool others_linger) {
     dole_distributor *d = create("schedule=dynamic");
-    dole_kind kind = enroll(d, echo, NULL);
+    dole_kind kind = enroll(d, doing == IN_ENDLESS_TASKS ? spawn_itself : echo, &kind);
     if (doing == IN_AN_ITERATOR)
         CHECK_OK(dole_loop_begin(d, 0, INT64_MAX));
     check_barrier(); /* Or they might hear of it in the calls above. */
@@ -87,7 +92,7 @@ static void check_others_are_told(int leaver, activity doing, bool others_linger
 }
 
 static void the_others_are_told_of_a_rank_that_abandons(void) {
-    for (activity doing = IN_A_LOOP; doing <= IN_FINISH; doing++) {
+    for (activity doing = IN_A_LOOP; doing <= IN_ENDLESS_TASKS; doing++) {
         check_others_are_told(0, doing, false);
         check_others_are_told(check_ranks() - 1, doing, false);
     }
