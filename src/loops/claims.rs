@@ -17,6 +17,8 @@ use crate::transport::clock::MICROSECOND;
 const CHUNK_TIME: u64 = 200 * MICROSECOND;
 /// Long enough to hide a reading of the clock.
 const BITE_TIME: u64 = 50 * MICROSECOND;
+/// A bite this short shows the cost of claiming more than that of its units.
+const MOSTLY_OVERHEAD: u64 = 2 * MICROSECOND;
 
 #[derive(Debug, PartialEq)]
 pub enum Claim {
@@ -88,6 +90,10 @@ impl Claims {
     /// Learns from a bite that has been run.
     #[inline]
     pub fn observe(&mut self, units: u64, nanoseconds: u64) {
+        if units < self.bite / 2 && nanoseconds < MOSTLY_OVERHEAD {
+            // Learning from the crumbs at the end of a batch would keep the next one small.
+            return;
+        }
         self.pace.observe(units, nanoseconds);
         let limit = self.largest_bite.min(self.bite.saturating_mul(4));
         self.bite = self.pace.fit(BITE_TIME).clamp(1, limit);

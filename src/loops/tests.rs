@@ -75,7 +75,7 @@ fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 
 #[test]
 fn every_item_is_claimed_exactly_once_and_every_loop_ends() {
-    for_each_seed(0..1500, |seed| {
+    for_each_seed(0..20_000, |seed| {
         let dice = &mut Dice::new(seed);
         let (roster, manager) = random_roster(dice);
         let places = places(&roster, manager);
@@ -112,10 +112,10 @@ fn every_item_is_claimed_exactly_once_and_every_loop_ends() {
         };
         let mut ranks: Vec<(u64, bool, Claims)> = (0..places.len()).map(prepare).collect();
 
-        let (mut ran, mut steps) = (Vec::new(), 0);
+        let (mut ran, mut steps, is_vast) = (Vec::new(), 0, plan.units > 1 << 20);
         while ranks.iter().any(|(_, is_done, _)| !is_done) {
             steps += 1;
-            assert!(steps < STEP_LIMIT, "the loop does not end");
+            assert!(steps < STEP_LIMIT, "the loop does not end: {plan:?}");
             let (n, (wakes_at, is_done, claims)) =
                 ranks.iter_mut().enumerate().min_by_key(|(_, rank)| rank.0).unwrap();
             network.now.set(*wakes_at);
@@ -127,7 +127,8 @@ fn every_item_is_claimed_exactly_once_and_every_loop_ends() {
                 Claim::Units(mut units) => {
                     assert!(workers == places.len() as u64 || n > 0, "a resting manager worked");
                     let is_wanted = at(n).stock.attention().load(Relaxed) > 0 && dice.one_in(2);
-                    if is_wanted && units.end - units.start > 1 {
+                    // Only a loop of single indices gives any back, and a vast one would not end.
+                    if is_wanted && !is_vast && units.end - units.start > 1 {
                         claims.give_back(&at(n), units.start + 1..units.end);
                         units.end = units.start + 1;
                     }
@@ -138,8 +139,7 @@ fn every_item_is_claimed_exactly_once_and_every_loop_ends() {
                         hand.start += items.end - items.start;
                         ran.push(items);
                     }
-                    took =
-                        if plan.units > 1 << 20 || !dice.one_in(8) { 100 } else { network.delay() };
+                    took = if is_vast || !dice.one_in(8) { 100 } else { network.delay() };
                     claims.observe(units.end - units.start, took);
                 }
             }

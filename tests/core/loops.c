@@ -103,6 +103,7 @@ static int telescope(int64_t begin, int64_t end, void *results, void *user) {
 
 static void ranges_may_be_as_long_as_int64_allows(void) {
     const char *settings[] = {"",
+                              "manager_works=no",
                               "schedule=static",
                               "schedule=guided",
                               "schedule=static, chunk=300000000000000000",
