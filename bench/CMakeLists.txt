@@ -13,7 +13,11 @@ foreach(name tasks allocations graphs cholesky computations uts records)
 endforeach()
 
 if(TARGET Dole::fortran)
-  dole_add_benchmark(languages languages.cpp languages.f90)
+  # Apart, since FindMPI would give MPICH's Fortran flags to the C files too.
+  add_library(bench_fortran STATIC languages.f90)
+  target_link_libraries(bench_fortran PRIVATE Dole::fortran)
+  dole_warnings_as_errors(bench_fortran)
+  dole_add_benchmark(languages languages.cpp LIBRARIES bench_fortran)
   target_compile_definitions(bench_languages PRIVATE WITH_FORTRAN)
 else()
   dole_add_benchmark(languages languages.cpp)

@@ -23,9 +23,17 @@ int shim_world_size(void) {
     return size;
 }
 
+/* Open MPI's MPI_COMM_NULL_COPY_FN is a symbol, and would keep a program that has the wrong MPI
+ * from linking and being told so. */
+static int copy_nothing(MPI_Comm comm, int key, void *state, void *from, void *to, int *copied) {
+    (void)comm, (void)key, (void)state, (void)from, (void)to;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
 int shim_on_finalize(MPI_Comm_delete_attr_function *hook) {
     int key;
-    int code = MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, hook, &key, NULL);
+    int code = MPI_Comm_create_keyval(copy_nothing, hook, &key, NULL);
     if (code != MPI_SUCCESS)
         return code;
     code = MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);

@@ -19,7 +19,7 @@ fn perform(program: &Program, visit: Visit, task: &mut Task) -> i32 {
     };
     (visit.work)(100 << (3 * (visit.callback % 5)));
     match program.call(program.callbacks[visit.callback as usize], &call) {
-        _ if visit.callback % 2 == 0 && task.cancelled() => return 1,
+        _ if visit.callback.is_multiple_of(2) && task.cancelled() => return 1,
         Report::Ended(Outcome::Value(value)) => task.set_result(&value).unwrap(),
         Report::Ended(Outcome::Failed(failure)) => {
             task.set_message(failure.message);
