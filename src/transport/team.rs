@@ -35,6 +35,9 @@ pub struct Team {
     pub(super) rma: Option<Rma>,
     comm: Comm,
     shared: Option<Handle>,
+    /// Outlives the shared window. MPICH names a window after its communicator, and would give
+    /// the name to a second window, even one of the program's, and mix up their messages.
+    pool: Comm,
     born: u64,
 }
 
@@ -76,7 +79,6 @@ impl Team {
                 return pool.free().and(comm.free()).and(Err(error));
             }
         };
-        pool.free()?;
         let team = Team {
             ballot: Ballot::new(region.carve(Ballot::room(place.seats))),
             notices: Notices::new(region.carve(LINE)),
@@ -89,6 +91,7 @@ impl Team {
             rma,
             comm,
             shared,
+            pool,
             born: born[0],
         };
         Ok((team, region))
@@ -98,7 +101,7 @@ impl Team {
     pub fn free(self) -> Result<()> {
         self.rma.map_or(Ok(()), Rma::free)?;
         self.shared.map_or(Ok(()), Handle::free)?;
-        self.comm.free()
+        self.pool.free().and(self.comm.free())
     }
 
     /// Leaves alone. What only all ranks can free stays until `MPI_Finalize`.

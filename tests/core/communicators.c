@@ -85,6 +85,17 @@ static void several_distributors_interleave(void) {
         CHECK_EQ(number_in(r->bytes), r->id - first);
 }
 
+/* MPICH mixes up two windows if the first one's communicator was freed before the second came. */
+static void windows_of_several_distributors_stay_apart(void) {
+    dole_distributor *alive[3];
+    for (size_t i = 0; i < COUNT_OF(alive); i++)
+        alive[i] = create(NULL);
+    for (size_t i = 0; i < COUNT_OF(alive); i++) {
+        check_works(alive[i]);
+        destroy(alive[i]);
+    }
+}
+
 static int reduce_inside(int64_t index, void *result, void *inner) {
     *(uint64_t *)result = 0;
     return dole_reduce(inner, index, index + 1, 0, sum_mixes, add, NULL, 8, result);
@@ -150,6 +161,7 @@ SUITE(communicators, CHECK_CASE(one_rank_alone_works), CHECK_CASE(the_manager_ma
       CHECK_CASE(ranks_may_alternate_between_hosts), CHECK_CASE(sibling_communicators_work_at_once),
       CHECK_CASE(hosts_may_be_split_into_pools), CHECK_CASE(the_communicator_is_left_as_it_was),
       CHECK_CASE(several_distributors_interleave),
+      CHECK_CASE(windows_of_several_distributors_stay_apart),
       CHECK_CASE(a_callback_may_use_another_distributor),
       CHECK_CASE(wildcard_receives_see_only_the_programs_messages),
       CHECK_CASE(dole_takes_none_of_the_programs_messages),
