@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 pub const ALIGNMENT: usize = 16;
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
 struct Aligned;
 

@@ -3,6 +3,7 @@
 
 mod agreement;
 mod allocator;
+mod arena;
 mod checked;
 pub mod clock;
 mod comm;

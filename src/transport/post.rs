@@ -7,12 +7,13 @@ use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use mpi::ffi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::allocator::ALIGNMENT;
+use super::arena::Arena;
 use super::checked::{call, completed};
 use super::comm::{RawComm, byte};
 use super::link::{Letter, Tag, decode, encode};
@@ -36,7 +37,7 @@ struct Incoming {
     from: usize,
     tag: Tag,
     /// The first message, until it is opened; then the body so far.
-    buffer: Vec<u8>,
+    buffer: BytesMut,
     /// How many bytes the request will append to `buffer`.
     expected: usize,
     opened: Option<Opened>,
@@ -52,6 +53,7 @@ pub struct Post {
     comm: RawComm,
     outgoing: Vec<Outgoing>,
     incoming: Vec<Incoming>,
+    arena: Arena,
     /// Letters from this rank to itself, which need no MPI.
     rank: usize,
     own: VecDeque<(Tag, Vec<u8>, Result<Bytes>)>,
@@ -69,6 +71,7 @@ impl Post {
             own: VecDeque::new(),
             outgoing: Vec::new(),
             incoming: Vec::new(),
+            arena: Arena::default(),
             balance: 0,
             received: 0,
         }
@@ -182,7 +185,7 @@ impl Post {
             call!(MPI_Get_count(status.as_ptr(), byte(), &mut count))?;
             status.assume_init().MPI_SOURCE as usize
         };
-        let buffer = Vec::with_capacity(count as usize);
+        let buffer = BytesMut::with_capacity(count as usize);
         // SAFETY: a constant.
         let request = unsafe { ffi::RSMPI_REQUEST_NULL };
         let mut letter = Incoming { request, from, tag, buffer, expected: 0, opened: None };
@@ -202,7 +205,7 @@ impl Post {
             let is_next = same_stream(&self.incoming[n])
                 && from.is_none_or(|rank| rank == sender)
                 && !self.incoming[..n].iter().any(same_stream);
-            if is_next && self.incoming[n].advance(self.comm)? {
+            if is_next && self.incoming[n].advance(self.comm, &mut self.arena)? {
                 let Incoming { buffer, opened, .. } = self.incoming.remove(n);
                 let opened = opened.expect("a whole letter has been opened");
                 self.balance = self.balance.wrapping_sub(u64::from(tag != Tag::Vote));
@@ -217,7 +220,7 @@ impl Post {
 
 impl Incoming {
     fn expect(&mut self, comm: RawComm, wire_tag: c_int, count: usize) -> Result<()> {
-        self.buffer.reserve_exact(count);
+        self.buffer.reserve(count);
         self.expected = count;
         let (room, from) =
             (self.buffer.spare_capacity_mut().as_mut_ptr().cast(), self.from as c_int);
@@ -228,7 +231,7 @@ impl Incoming {
     }
 
     /// Receives what it can, and says whether the letter is whole.
-    fn advance(&mut self, comm: RawComm) -> Result<bool> {
+    fn advance(&mut self, comm: RawComm, arena: &mut Arena) -> Result<bool> {
         loop {
             // SAFETY: the entry holds the request's buffer, to which MPI has then appended
             // exactly the bytes that were announced.
@@ -238,7 +241,7 @@ impl Incoming {
                 }
                 self.buffer.set_len(self.buffer.len() + self.expected);
             }
-            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer));
+            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer, arena));
             if opened.no_room.is_some() {
                 self.buffer.clear();
             }
@@ -249,7 +252,7 @@ impl Incoming {
 }
 
 /// Takes the message off a letter's end, and leaves `buffer` ready for the rest of its body.
-fn open(buffer: &mut Vec<u8>) -> Opened {
+fn open(buffer: &mut BytesMut, arena: &mut Arena) -> Opened {
     let (rest, length) = buffer.split_last_chunk().expect("a letter ends with a length");
     let body = rest.len() - u32::from_le_bytes(*length) as usize;
     let (pieces, message): (VecDeque<usize>, _) =
@@ -258,7 +261,7 @@ fn open(buffer: &mut Vec<u8>) -> Opened {
     buffer.truncate(body);
     let no_room = match pieces.is_empty() {
         true => None,
-        false => try_allocate(pieces.iter().sum()).map(|room| *buffer = room).err(),
+        false => arena.take(pieces.iter().sum()).map(|room| *buffer = room).err(),
     };
     Opened { message, pieces, no_room }
 }
