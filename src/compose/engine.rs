@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
@@ -35,6 +36,7 @@ pub struct Engine {
     pub(super) completions: u64,
     /// Counts the parts of all forks.
     pub(super) branches: u64,
+    no_inputs: Rc<[Bytes]>,
 }
 
 impl Engine {
@@ -52,6 +54,7 @@ impl Engine {
             ended: VecDeque::new(),
             completions: 0,
             branches: 0,
+            no_inputs: Rc::default(),
         }
     }
 
@@ -250,7 +253,7 @@ impl Engine {
             root,
             callback,
             input: arguments.input,
-            inputs: arguments.inputs.as_deref().unwrap_or_default().into(),
+            inputs: arguments.inputs.unwrap_or_else(|| self.no_inputs.clone()),
             index,
             error,
             priority,

@@ -1,7 +1,8 @@
 //! The tree of a running computation. A frame is a part that has begun and not ended.
 
+use std::cell::OnceCell;
 use std::ops::{Index, IndexMut};
-use std::sync::{Arc, OnceLock};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use slotmap::SlotMap;
@@ -82,7 +83,7 @@ pub struct End {
 }
 
 /// A value for `INPUT` rules, set when its task succeeds.
-pub type Promise = Arc<OnceLock<Bytes>>;
+pub type Promise = Rc<OnceCell<Bytes>>;
 
 pub enum State {
     /// A gate that the scheduler has not yet opened.

@@ -1,7 +1,7 @@
 //! Puts insertions and spawned children under their rules, and reserves their turns.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
@@ -60,7 +60,7 @@ impl Links {
     pub fn add_ended(&mut self, rule: i32, ended: Earlier) {
         match ended {
             Earlier::Succeeded(Some(bytes)) if rule == INPUT => {
-                self.promised.push(Arc::new(bytes.into()));
+                self.promised.push(Rc::new(bytes.into()));
             }
             Earlier::Unsuccessful { .. } if rule != NOT_WITH => self.doomed = true,
             _ => {}

@@ -23,9 +23,9 @@ mod unfold;
 mod value;
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use bytes::Bytes;
-use smallvec::SmallVec;
 
 use crate::error::Status;
 pub use definitions::{Definitions, FIRST_SERIALIZER};
@@ -85,7 +85,7 @@ pub struct Job {
     /// Its place in the order of registration.
     pub callback: u32,
     pub input: Bytes,
-    pub inputs: SmallVec<[Bytes; 3]>,
+    pub inputs: Rc<[Bytes]>,
     pub index: i64,
     pub error: i32,
     pub priority: i64,

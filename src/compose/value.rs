@@ -1,7 +1,7 @@
 //! The bytes that pass between the parts of a computation.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Default)]
 pub struct Arguments {
     pub input: Bytes,
-    pub inputs: Option<Arc<[Bytes]>>,
+    pub inputs: Option<Rc<[Bytes]>>,
 }
 
 pub enum Value {
@@ -39,7 +39,7 @@ impl Value {
             Value::Whole(input) => Arguments { input, inputs: None },
             Value::Joined(joined) => Arguments {
                 input: Vec::from(joined.bytes).into(),
-                inputs: joined.parts.map(Arc::from),
+                inputs: joined.parts.map(Rc::from),
             },
         }
     }

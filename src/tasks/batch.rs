@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use bytes::Bytes;
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
@@ -39,6 +39,20 @@ pub struct Header {
     pub root: Id,
     pub callback: u32,
     pub flags: u32,
+}
+
+/// Makes room for `size` bytes at an aligned place in `buffer`. Small payloads that share one
+/// allocation are cheaper to make, to clone and to drop, and one that is kept holds little more.
+pub fn carve(buffer: &mut BytesMut, size: usize) -> &mut BytesMut {
+    const SHARED_BY_A_FEW: usize = 512;
+    let padding = buffer.as_ptr().align_offset(ALIGN);
+    if buffer.capacity() < padding + size {
+        *buffer = BytesMut::with_capacity(size.max(SHARED_BY_A_FEW));
+    } else {
+        buffer.put_bytes(0, padding);
+        buffer.advance(padding);
+    }
+    buffer
 }
 
 static PADDING: [u8; ALIGN] = [0; ALIGN];
@@ -104,12 +118,12 @@ impl Batch {
         Batch::new(front, self.parts[0].split_to(front.payload_bytes()))
     }
 
-    pub fn of_job(job: Job) -> Batch {
-        let inputs = || [&job.input].into_iter().chain(&job.inputs);
+    /// Its table, with the small inputs, is cut from `tables`.
+    pub fn of_job(job: Job, tables: &mut BytesMut) -> Batch {
+        let inputs = || [&job.input].into_iter().chain(&*job.inputs);
         let table = [job.index as u64, job.error as u64, job.inputs.len() as u64];
-        let mut head = Vec::with_capacity(
-            64 + inputs().map(|input| input.len().min(SMALL) + 24).sum::<usize>(),
-        );
+        let most = 64 + inputs().map(|input| input.len().min(SMALL) + 24).sum::<usize>();
+        let head = carve(tables, most);
         for word in table.into_iter().chain(inputs().map(|input| input.len() as u64)) {
             head.extend_from_slice(&word.to_ne_bytes());
         }
@@ -124,7 +138,7 @@ impl Batch {
                 rest.extend([Bytes::from_static(padding), input.clone()]);
             }
         }
-        rest.insert(0, head.into());
+        rest.insert(0, head.split().freeze());
         let header = Header {
             first: job.ticket,
             count: 1,
@@ -148,12 +162,16 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// No input may straddle two of the payload's `parts`.
-    #[inline]
+    #[inline(always)]
     pub fn of(ticket: u64, parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
-        let payload = parts[0].as_ref();
-        if !is_job(ticket) {
-            return Inputs { index: -1, error: 0, own: payload, others: Vec::new() };
+        match is_job(ticket) {
+            true => Inputs::of_job(parts),
+            false => Inputs { index: -1, error: 0, own: parts[0].as_ref(), others: Vec::new() },
         }
+    }
+
+    fn of_job(parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
+        let payload = parts[0].as_ref();
         let word = |n: usize| bytemuck::pod_read_unaligned::<u64>(&payload[n * 8..][..8]);
         let count = word(2) as usize + 1;
         let mut end = (3 + count) * 8;

@@ -51,7 +51,7 @@ impl Manager {
         }
         let (ranks, first) = (job.ranks as usize, job.on_rank.map(|rank| rank as usize));
         let order = job.order;
-        let mut batch = Batch::of_job(job);
+        let mut batch = Batch::of_job(job, &mut self.tables);
         batch.header.flags |= self.session_flag;
         match first {
             Some(rank) if ranks <= 1 => return self.pinned.push(rank, order, batch),

@@ -67,7 +67,8 @@ impl Manager {
             return Ok(());
         }
         let callback = scene.definitions.callback(kind).filter(|_| rules.is_empty());
-        if callback.is_none() {
+        // The engine checks what reaches it, but an insertion may end before that.
+        if callback.is_none() && (self.halted || scene.journal.is_some()) {
             let ledger = &mut self.ledger;
             self.engine.check(scene.definitions, ledger.next_id, kind, rules, &mut |id| {
                 ledger.earlier(id)
@@ -82,7 +83,9 @@ impl Manager {
             return Ok(());
         }
         // Each of these needs state of its own. Refuse at once what plainly cannot be held.
-        try_allocate((count as usize).saturating_mul(size_of::<Batch>()))?;
+        if count > 1 {
+            try_allocate((count as usize).saturating_mul(size_of::<Batch>()))?;
+        }
         let mut inputs = copy_of(inputs)?;
         (0..count)
             .try_for_each(|_| self.insert_one(scene, kind, callback, inputs.split_to(size), rules))

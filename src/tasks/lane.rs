@@ -15,6 +15,10 @@ const READ: usize = LINE;
 const RANK: usize = 8;
 const BYTES: usize = 2 * LINE;
 
+/// Written ahead of short records. Fetching the reader's cache lines together costs about as much
+/// as fetching one, which the atomic add of the next claim would otherwise wait for every time.
+static BLANK: [u8; 2048] = [0; 2048];
+
 pub struct Lane<M = Region> {
     memory: M,
     capacity: usize,
@@ -22,12 +26,13 @@ pub struct Lane<M = Region> {
     written: u64,
     offset: usize,
     free_below: u64,
+    blank_below: u64,
 }
 
 impl<M: Memory> Lane<M> {
     /// `capacity` is a multiple of [`ALIGN`].
     pub fn new(memory: M, capacity: usize) -> Self {
-        Lane { memory, capacity, written: 0, offset: 0, free_below: 0 }
+        Lane { memory, capacity, written: 0, offset: 0, free_below: 0, blank_below: 0 }
     }
 
     pub fn room(capacity: usize) -> usize {
@@ -49,15 +54,12 @@ impl<M: Memory> Lane<M> {
     }
 
     /// False if there is no room yet.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, record: Record, payload: &[u8]) -> bool {
         let length = RECORD + payload.len().next_multiple_of(ALIGN);
         let end = self.written + length as u64;
-        if end > self.free_below {
-            self.free_below = self.memory.load(READ, Acquire) + self.capacity as u64;
-            if end > self.free_below {
-                return false;
-            }
+        if end > self.blank_below && !self.prepare(end) {
+            return false;
         }
         self.memory.write(BYTES + self.offset, bytemuck::bytes_of(&record));
         let start = self.offset + RECORD;
@@ -73,6 +75,22 @@ impl<M: Memory> Lane<M> {
         self.written = end;
         self.memory.store(WRITTEN, end, Release);
         true
+    }
+
+    /// False if the bytes below `end` are not free yet.
+    #[cold]
+    fn prepare(&mut self, end: u64) -> bool {
+        let ahead = end.max(self.written + BLANK.len() as u64);
+        if ahead > self.free_below {
+            self.free_below = self.memory.load(READ, Acquire) + self.capacity as u64;
+        }
+        self.blank_below = ahead.min(self.free_below);
+        if end < self.blank_below {
+            let length = (self.blank_below - self.written) as usize;
+            self.memory
+                .write(BYTES + self.offset, &BLANK[..length.min(self.capacity - self.offset)]);
+        }
+        end <= self.blank_below
     }
 
     /// How many bytes wait to be read. They are whole records.

@@ -11,7 +11,7 @@ use super::groups::Groups;
 use super::ledger::Ledger;
 use super::letters::{Ask, Scene, ToManager, ToWorker};
 use super::pinned::Pinned;
-use super::pool::Pool;
+use super::pool::{Pool, Word};
 use super::queue::Queue;
 use super::record::{self, APPETITE, Ending, FROM_RANK, RECORD, Record, VALUE};
 use super::results::{Contents, Segment};
@@ -26,8 +26,9 @@ const ARENA: usize = 64 << 10;
 const LEAST_SHARED: usize = ARENA / 8;
 /// A backlog of plain results gets larger buffers, up to this.
 const LARGEST_ARENA: usize = 8 << 20;
-/// Looking at the rings takes their cache lines from the workers, which very short tasks feel.
-const LOOK_INTERVAL: u64 = 5 * MICROSECOND;
+/// Looking at the rings takes their cache lines from the workers, which very short tasks feel. So
+/// the manager stays away this long, or until a good part of what is out may have ended.
+const LOOK_INTERVAL: u64 = 20 * MICROSECOND;
 const LETTER_INTERVAL: u64 = 20 * MICROSECOND;
 
 /// Whether the manager will run tasks before it returns to its program.
@@ -64,6 +65,8 @@ pub struct Manager {
     pub heard_in_round: u64,
     /// What every header of this session has in its flags.
     pub(super) session_flag: u32,
+    pub(super) tables: BytesMut,
+    small_results: BytesMut,
     docks: Docks,
     arena: BytesMut,
     next_letters: u64,
@@ -89,6 +92,8 @@ impl Manager {
             halt_is_due: false,
             heard_in_round: 0,
             session_flag: 0,
+            tables: BytesMut::new(),
+            small_results: BytesMut::new(),
             docks: Docks::default(),
             arena: BytesMut::new(),
             next_letters: 0,
@@ -103,7 +108,9 @@ impl Manager {
             if now < self.next_look {
                 return false;
             }
-            self.next_look = now + LOOK_INTERVAL;
+            let out = self.ledger.unfinished - self.queue.length;
+            let lasts = out * pool.get(Word::TaskTime) / scene.place.ranks as u64;
+            self.next_look = now + LOOK_INTERVAL.min(lasts / 2);
         }
         let mut moved = self.collect_lanes(scene, pool);
         if !moved || now >= self.next_letters {
@@ -222,7 +229,11 @@ impl Manager {
                 sort => {
                     let payload = &records[at + RECORD..][..record.size as usize];
                     let payload = match sort == VALUE && payload.len() < LEAST_SHARED {
-                        true => Bytes::copy_from_slice(payload),
+                        true => {
+                            let copy = batch::carve(&mut self.small_results, payload.len());
+                            copy.extend_from_slice(payload);
+                            copy.split().freeze()
+                        }
                         false => records.slice_ref(payload),
                     };
                     self.take_report(

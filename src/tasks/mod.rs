@@ -2,6 +2,7 @@
 //! `docs/protocol.md` has the layout, the orderings, and why a run ends.
 
 mod batch;
+mod call;
 mod communicators;
 mod dispatch;
 mod dock;
@@ -48,8 +49,10 @@ use manager::{Manager, Presence};
 use pool::Pool;
 use worker::Worker;
 
-/// A stream of insertions takes a full step this often.
+/// A stream of insertions takes a full step this often: oftener in a graph, where workers get
+/// nothing new until the manager has seen what ended.
 const INSERTIONS_PER_STEP: Id = 256;
+const INSERTIONS_PER_GRAPH_STEP: Id = 16;
 
 pub struct Tasks {
     pool: Pool,
@@ -155,7 +158,9 @@ impl Tasks {
                 manager.insert(scene, kind, inputs, count, rules)?;
                 manager.settle(scene, pool);
             }
-            if is_after_a_while || count > 1 || id % INSERTIONS_PER_STEP == 0 {
+            let is_due = id % INSERTIONS_PER_STEP == 0
+                || (id % INSERTIONS_PER_GRAPH_STEP == 0 && manager.has_graph());
+            if is_after_a_while || count > 1 || is_due {
                 manager.step(scene, pool, Presence::Passing);
             } else if !(was_quick && pool.has_very_short_tasks()) {
                 // Workers start while the program goes on, but very short tasks go in batches.

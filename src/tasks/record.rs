@@ -57,6 +57,13 @@ pub enum Ending {
     Spawned { result: Option<Bytes>, children: Vec<Spawn> },
 }
 
+impl Ending {
+    /// The message, if the callback failed.
+    pub fn failure(&self) -> Option<&str> {
+        if let Ending::Failed { message, .. } = self { Some(message) } else { None }
+    }
+}
+
 impl From<Error> for Ending {
     fn from(Error { status, message }: Error) -> Ending {
         Ending::Failed { status, code: 0, message }

@@ -18,8 +18,10 @@ const SLOTS: usize = 2 * LINE;
 /// Within a slot.
 const CLAIM: usize = 0;
 const READ: usize = 8;
+/// Where its payloads start, counted through every turn of the ring; and within the memory.
 const PAYLOAD_START: usize = 16;
-const HEADER: usize = 24;
+const PAYLOAD_AT: usize = 24;
+const HEADER: usize = 32;
 
 /// Short enough that a rank which leaves a batch half done delays little.
 const LONGEST_BATCH: u64 = 256;
@@ -79,7 +81,7 @@ impl<M: Memory> Ring<M> {
         SLOTS + self.size.slots * LINE
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&self, slot: usize) -> Header {
         let mut header = Header::default();
         self.memory.read_into(slot + HEADER, bytemuck::bytes_of_mut(&mut header));
@@ -116,6 +118,7 @@ impl<M: Memory> Ring<M> {
         let published = self.memory.load(PUBLISHED, Relaxed);
         let (slot, mut at) =
             (self.slot(published), self.payloads() + start as usize % self.size.capacity());
+        self.memory.store(slot + PAYLOAD_AT, at as u64, Relaxed);
         for part in &batch.parts {
             self.memory.write(at, part);
             at += part.len();
@@ -129,7 +132,7 @@ impl<M: Memory> Ring<M> {
     }
 
     /// Claims up to `most` tasks of a slot, and appends their payloads.
-    #[inline]
+    #[inline(always)]
     fn claim_from(&self, slot: usize, most: u64, payloads: &mut Vec<u8>) -> Option<Header> {
         // Looking first bounds the void claims, which must not overflow into the length.
         if unclaimed(self.memory.load(slot + CLAIM, Relaxed)) == 0 {
@@ -142,13 +145,9 @@ impl<M: Memory> Ring<M> {
         }
         let skip = word & u64::from(u32::MAX);
         let header = self.header(slot).part(skip, count);
-        let start = self.memory.load(slot + PAYLOAD_START, Relaxed) as usize % self.size.capacity();
+        let at = self.memory.load(slot + PAYLOAD_AT, Relaxed) as usize;
         payloads.reserve(header.payload_bytes());
-        self.memory.read(
-            self.payloads() + start + skip as usize * header.stride(),
-            header.payload_bytes(),
-            payloads,
-        );
+        self.memory.read(at + skip as usize * header.stride(), header.payload_bytes(), payloads);
         self.memory.add(slot + READ, count, Release);
         Some(header)
     }
@@ -169,21 +168,24 @@ impl<M: Memory> Ring<M> {
 
     /// Claims the earliest task. A rank with very short tasks keeps `apart` instead: it prefers a
     /// batch that no other has begun, so that they do not pass one cache line back and forth.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&mut self, apart: bool, payload: &mut Vec<u8>) -> Option<Header> {
-        if apart && let Some(header) = self.claim_from(self.current, 1, payload) {
-            return Some(header);
-        }
-        let live = self.live();
-        let untouched =
-            live.clone().take_while(|_| apart).find(|&batch| self.claim_word(batch) as u32 == 0);
-        for batch in untouched.into_iter().chain(live) {
-            self.current = self.slot(batch);
+        let mut stays = apart;
+        loop {
+            if !std::mem::take(&mut stays) {
+                self.current = self.choose(apart)?;
+            }
             if let Some(header) = self.claim_from(self.current, 1, payload) {
                 return Some(header);
             }
         }
-        None
+    }
+
+    fn choose(&mut self, apart: bool) -> Option<usize> {
+        let mut live = self.live();
+        let untouched =
+            live.clone().take_while(|_| apart).find(|&batch| self.claim_word(batch) as u32 == 0);
+        untouched.or(live.next()).map(|batch| self.slot(batch))
     }
 
     /// For the publisher: claims from the earliest batch of the lowest `cost` among the first few.

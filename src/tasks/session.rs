@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::call::Bench;
 use super::communicators::RankRunner;
 use super::letters::Scene;
 use super::manager::{Manager, Presence};
 use super::pool::{Pool, Word};
 use super::task::Task;
-use super::worker::{Bench, Worker};
+use super::worker::Worker;
 use super::{Tasks, scene};
 use crate::collective::Call;
 use crate::compose::Definitions;

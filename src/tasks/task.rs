@@ -4,10 +4,10 @@ use bytes::Bytes;
 
 use super::batch::Inputs;
 use super::letters::Group;
-use super::record::{Ending, Spawn};
+use super::record::{ENDING, Ending, Spawn};
 use crate::compose::{Definitions, Id, Kind, RawRule};
 use crate::error::{Error, Result, Status, try_allocate};
-use crate::transport::RawComm;
+use crate::transport::{RawComm, encode};
 
 /// Runs callbacks.
 pub trait Runner {
@@ -45,16 +45,20 @@ impl Output {
         }
     }
 
-    /// How a callback that returned `code` has ended; none if with the value in `result`.
     #[inline]
-    pub fn ending(&mut self, code: i32) -> Option<Ending> {
-        if code == 0 && !self.unusual && !self.dropped {
-            return None;
-        }
-        self.unusual_ending(code)
+    pub fn is_plain_value(&self, code: i32) -> bool {
+        code == 0 && !self.unusual && !self.dropped
     }
 
-    fn unusual_ending(&mut self, code: i32) -> Option<Ending> {
+    /// Puts an ending in the result's place, and returns the sort of its record.
+    #[cold]
+    pub fn end_as(&mut self, ending: &Ending) -> u32 {
+        self.result = encode(ending);
+        ENDING
+    }
+
+    /// How a callback that returned `code` has ended; none if with the value in `result`.
+    pub fn ending(&mut self, code: i32) -> Option<Ending> {
         if code != 0 && self.heard_cancelled {
             Some(Ending::Cancelled)
         } else if let Some(Error { status, message }) = self.lost.take() {

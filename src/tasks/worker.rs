@@ -5,19 +5,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
-use super::batch::{BESIDE, Batch, Header, Inputs, LARGE, is_job};
+use super::batch::{BESIDE, Batch, Header, LARGE, is_job};
+use super::call::Bench;
 use super::inbox::{Assignment, Inbox};
 use super::intake::give_back;
 use super::letters::{Scene, ToManager};
 use super::pool::{Pool, VERY_SHORT, Word};
-use super::record::{ENDING, Ending, Record, VALUE};
+use super::record::Record;
 use super::shipping;
-use super::task::{Output, Runner, Task};
-use crate::observe::{Label, Recorder};
-use crate::options::OnError;
+use super::task::{Output, Runner};
 use crate::pace::Pace;
 use crate::transport::clock::MICROSECOND;
-use crate::transport::{Link, Tag, encode};
+use crate::transport::{Link, Tag};
 
 /// Short tasks run in bursts of about this long, with no chores between them.
 const BURST: u64 = 20 * MICROSECOND;
@@ -50,14 +49,6 @@ pub struct Worker {
     next_letters: u64,
     /// The last session in which it came upon a task of the next.
     outlived: u64,
-}
-
-/// What a step works with.
-pub struct Bench<'a, L, R> {
-    pub scene: &'a Scene<'a, L>,
-    pub pool: &'a mut Pool,
-    pub runner: &'a mut R,
-    pub recorder: Option<&'a mut Recorder>,
 }
 
 impl Worker {
@@ -149,12 +140,14 @@ impl Worker {
         hand
     }
 
-    #[inline]
     fn claim<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) -> Option<Hand> {
         self.payload.clear();
-        let apart = scene.place.seats > 1 && self.pace.fit(VERY_SHORT) > 0;
-        let header = pool.ring.claim(apart, &mut self.payload)?;
+        let header = pool.ring.claim(self.keeps_apart(), &mut self.payload)?;
         self.accept(scene, header)
+    }
+
+    fn keeps_apart(&self) -> bool {
+        self.pace.fit(VERY_SHORT) > 0
     }
 
     /// For the manager, with an empty hand.
@@ -221,8 +214,9 @@ impl Worker {
             }
             Hand::Assigned(assignment) => self.run_assignment(bench, assignment),
             Hand::Own(batch) => {
-                let ending = self.call(bench, &header, &batch.parts, None);
-                self.report(scene, bench.pool, header.first, ending);
+                let sort =
+                    bench.call(&mut self.inbox, &mut self.output, &header, &batch.parts, None);
+                self.report(scene, bench.pool, header.first, sort);
                 1
             }
         };
@@ -238,6 +232,7 @@ impl Worker {
     }
 
     /// Runs the claimed task, and more of its kind if they are short. Returns how many.
+    #[inline(never)]
     fn run_burst<L: Link, R: Runner>(
         &mut self,
         bench: &mut Bench<L, R>,
@@ -246,28 +241,30 @@ impl Worker {
         let (scene, callback) = (bench.scene, header.callback);
         // The manager must see a job's end at once, to release what waits for it.
         let most = if is_job(header.first) { 1 } else { self.paces[callback as usize].fit(BURST) };
-        let (tick, mut count) = (scene.link.tick(), 0);
-        loop {
-            let payload = std::mem::take(&mut self.payload);
-            let ending = self.call(bench, &header, &[&payload], None);
-            self.payload = payload;
+        let (tick, apart, flags) = (scene.link.tick(), self.keeps_apart(), header.flags);
+        let (mut payload, mut count) = (std::mem::take(&mut self.payload), 0);
+        let unlike = loop {
+            let sort = bench.call(&mut self.inbox, &mut self.output, &header, &[&payload], None);
             count += 1;
-            if !self.report(scene, bench.pool, header.first, ending)
+            if !self.report(scene, bench.pool, header.first, sort)
                 || count >= most
                 || scene.link.tick() != tick
             {
-                return count;
+                break None;
             }
-            match self.claim(scene, bench.pool) {
-                Some(Hand::Claimed(next)) if next.callback == callback && !is_job(next.first) => {
+            payload.clear();
+            match bench.pool.ring.claim(apart, &mut payload) {
+                Some(next)
+                    if (next.callback, next.flags) == (callback, flags) && !is_job(next.first) =>
+                {
                     header = next
                 }
-                other => {
-                    self.hand = other;
-                    return count;
-                }
+                other => break other,
             }
-        }
+        };
+        self.payload = payload;
+        self.hand = unlike.and_then(|header| self.accept(scene, header));
+        count
     }
 
     fn run_assignment<L: Link, R: Runner>(
@@ -280,98 +277,28 @@ impl Worker {
             payload = bench.runner.join(group, payload.clone().map(drop)).and(payload);
         }
         let leads = group.as_ref().map(|group| group.members[0] == bench.scene.place.rank);
-        let ending = match payload {
-            Ok(payload) => self.call(bench, &header, &[payload], leads),
-            Err(error) => Some(error.into()),
+        let sort = match payload {
+            Ok(payload) => {
+                bench.call(&mut self.inbox, &mut self.output, &header, &[payload], leads)
+            }
+            Err(error) => self.output.end_as(&error.into()),
         };
         if group.is_some() {
             bench.runner.part();
         }
-        self.report(bench.scene, bench.pool, header.first, ending);
+        self.report(bench.scene, bench.pool, header.first, sort);
         1
     }
 
-    /// Runs a callback, with its retries. For a group, `leads` says whether this is member 0; all
-    /// members must then act alike, so only the manager may hold the task back or retry it.
-    #[inline]
-    fn call<L: Link, R: Runner>(
-        &mut self,
-        bench: &mut Bench<L, R>,
-        header: &Header,
-        payload: &[impl AsRef<[u8]>],
-        leads: Option<bool>,
-    ) -> Option<Ending> {
-        let (scene, ticket) = (bench.scene, header.first);
-        let is_cancelled = |inbox: &Inbox, pool: &Pool| {
-            pool.is_stopped(scene.session) || inbox.is_cancelled(ticket) || scene.is_past_deadline()
-        };
-        if leads.is_none() && is_cancelled(&self.inbox, bench.pool) {
-            return Some(Ending::Cancelled);
-        }
-        let inputs = Inputs::of(ticket, payload);
-        let mut retries = if leads.is_none() { scene.options.retries } else { 0 };
-        loop {
-            self.output.clear();
-            let began = bench.recorder.as_ref().map(|_| scene.link.now());
-            let mut task = Task {
-                inputs: &inputs,
-                comm: None,
-                leads: leads != Some(false),
-                output: &mut self.output,
-                definitions: scene.definitions,
-                is_cancelled: &mut || {
-                    self.inbox.read(scene, bench.pool);
-                    is_cancelled(&self.inbox, bench.pool) || scene.link.is_broken()
-                },
-            };
-            let code = bench.runner.run(header.callback, &mut task);
-            let ending = self.output.ending(code);
-            let failure = if let Some(Ending::Failed { message, .. }) = &ending {
-                Some(&message[..])
-            } else {
-                None
-            };
-            if let (Some(recorder), Some(began)) = (&mut bench.recorder, began) {
-                recorder.span(
-                    Label::Kind(header.callback),
-                    header.root,
-                    1,
-                    began,
-                    scene.link.now(),
-                    failure,
-                );
-            }
-            if failure.is_none() {
-                return ending;
-            }
-            if retries > 0 && is_cancelled(&self.inbox, bench.pool) {
-                // A retry might have succeeded, so this is no failure.
-                return Some(Ending::Cancelled);
-            }
-            if retries == 0 {
-                // The manager may be in a callback, and a plain task's failure is final.
-                if !is_job(ticket) && scene.options.on_error == OnError::Stop {
-                    bench.pool.stop(scene.session);
-                }
-                return ending;
-            }
-            retries -= 1;
-        }
-    }
-
     /// Passes on how a task ended. False if the lane has no room for that yet.
-    #[inline]
+    #[inline(always)]
     fn report<L: Link>(
         &mut self,
         scene: &Scene<L>,
         pool: &mut Pool,
         ticket: u64,
-        ending: Option<Ending>,
+        sort: u32,
     ) -> bool {
-        let sort = ending.map_or(VALUE, |ending| {
-            self.output.result = encode(&ending);
-            ENDING
-        });
         let size = self.output.result.len();
         // A letter to oneself copies nothing.
         if pool.lanes[scene.place.seat].can_carry(size)
@@ -384,7 +311,7 @@ impl Worker {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn write<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool, record: Record) -> bool {
         let written = pool.lanes[scene.place.seat].write(record, &self.output.result);
         if !written {

@@ -130,10 +130,3 @@ fn fingerprints_follow_names_and_structure_and_never_change() {
     // Journals on users' disks hold these.
     assert_eq!(all.into_iter().fold(0, u128::wrapping_add), 83448660312596766850486868147696129086);
 }
-
-#[test]
-fn any_thread_may_hold_the_engine() {
-    let (definitions, engine) = (Definitions::new(1), Engine::new());
-    let moved = std::thread::spawn(move || (definitions.ranks(), engine.live()));
-    assert_eq!(moved.join().unwrap(), (1, 0));
-}

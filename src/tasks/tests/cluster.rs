@@ -9,11 +9,12 @@ use crate::compose::{Definitions, Id, Kind, Outcome, RawRule};
 use crate::dice::Dice;
 use crate::error::Result;
 use crate::options::{ManagerWorks, Options};
+use crate::tasks::call::Bench;
 use crate::tasks::letters::{Group, Scene};
 use crate::tasks::manager::{Manager, Presence};
 use crate::tasks::pool::{Pool, Word};
 use crate::tasks::task::{Runner, Task};
-use crate::tasks::worker::{Bench, Worker};
+use crate::tasks::worker::Worker;
 use crate::transport::simulated::{Network, SimulatedLink};
 use crate::transport::{Place, Region, Roster};
 
