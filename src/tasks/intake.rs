@@ -14,11 +14,15 @@ use crate::transport::clock::MICROSECOND;
 /// A pool holds work for this long, and for a few of the manager's absences.
 const LEAST_COVER: u64 = 400 * MICROSECOND;
 const ABSENCES_COVERED: u64 = 4;
+/// Ranks that share their stock can hold more without harm, and so ask less often.
+const COVER_PER_MATE: u64 = 25 * MICROSECOND;
 
 /// How many tasks the pool should hold unstarted: none for a lone rank whose tasks are long beside
 /// the wait for an answer, since whatever it holds is stuck behind its next task.
 pub fn appetite(pool: &Pool, seats: usize) -> u64 {
-    let cover = LEAST_COVER + ABSENCES_COVERED * pool.get(Word::Absence);
+    let cover = LEAST_COVER
+        + COVER_PER_MATE * (seats as u64 - 1)
+        + ABSENCES_COVERED * pool.get(Word::Absence);
     (cover * seats as u64).checked_div(pool.get(Word::TaskTime)).unwrap_or(0)
 }
 

@@ -8,17 +8,20 @@ use super::record::{APPETITE, FROM_RANK, Record};
 use crate::transport::Link;
 use crate::transport::clock::MICROSECOND;
 
-/// How long a result may wait for company.
+/// How long a result may wait for company, and how much longer for each other rank of the pool.
 const LINGER: u64 = 250 * MICROSECOND;
+const LINGER_PER_MATE: u64 = 15 * MICROSECOND;
 
 /// Whether this rank's results should go before it spends `away` in a callback. They may stay if
 /// it, or another rank of the pool, is likely to come by soon.
 pub fn is_due<L: Link>(scene: &Scene<L>, pool: &Pool, now: u64, away: Option<u64>) -> bool {
     let lane = &pool.lanes[scene.place.seat];
-    let next_visit = away.map(|away| now + away / scene.place.seats as u64);
+    let seats = scene.place.seats as u64;
+    let next_visit = away.map(|away| now + away / seats);
+    let linger = LINGER + LINGER_PER_MATE * (seats - 1);
     lane.unread() > 0
         && (lane.is_half_full()
-            || next_visit.is_none_or(|time| time >= pool.get(Word::LastShipped) + LINGER))
+            || next_visit.is_none_or(|time| time >= pool.get(Word::LastShipped) + linger))
 }
 
 /// Sends what is in every lane. False if another rank is doing so.
