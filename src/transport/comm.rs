@@ -6,8 +6,9 @@ use std::ptr;
 use mpi::ffi;
 
 use super::checked::{call, completed, require_running_mpi};
+use super::link::{decode, encode};
 use super::wait::Patience;
-use crate::error::{Result, fail};
+use crate::error::{Error, Result, fail};
 
 pub type RawComm = ffi::MPI_Comm;
 
@@ -185,9 +186,11 @@ impl Comm {
     /// Collective: `outcome`, unless it is an error on some rank; then the lowest such rank's.
     pub fn all_succeed<T>(&self, outcome: Result<T>) -> Result<T> {
         let Some(rank) = self.first_where(outcome.is_err())? else { return outcome };
-        let text = self.broadcast(rank, &super::link::encode(&outcome.err()))?;
-        let error: Option<crate::error::Error> = super::link::decode(&text);
-        Err(error.expect("that rank has an error").on_rank(rank))
+        let own = outcome.err();
+        let first: Option<Error> = decode(&self.broadcast(rank, &encode(&own))?);
+        let is_shared = self.first_where(own != first)?.is_none();
+        let error = first.expect("that rank has an error");
+        Err(if is_shared { error } else { error.on_rank(rank) })
     }
 
     /// Collective: every rank's `value` on `root`, and nothing elsewhere.
