@@ -16,11 +16,12 @@ const MANAGER_AWAY: u64 = 5 * MILLISECOND;
 const PATTERN: [u8; 8] = *b"dole-rma";
 
 /// Collective: the window if the link is RMA, and the link's name with the reason for it.
+/// `on_host` ranks of `comm` are on this rank's host.
 pub fn choose(
     comm: &Comm,
     place: &Place,
     wanted: Transport,
-    one_host: bool,
+    on_host: usize,
 ) -> Result<(Option<Rma>, String)> {
     let messages = |why: &str| Ok((None, format!("messages: {why}")));
     if place.pools == 1 {
@@ -29,7 +30,18 @@ pub fn choose(
     if wanted == Transport::Messages {
         return messages("the transport option says so");
     }
-    let forced = wanted == Transport::Rma;
+    let (forced, one_host) = (wanted == Transport::Rma, on_host == comm.size);
+    // Open MPI 5 would find this out on one rank, and leave the others waiting for it.
+    if comm.first_where(!Rma::fits_shared_memory(on_host))?.is_some() {
+        if forced {
+            fail!(
+                Memory,
+                "transport=rma needs more shared memory for its window; enlarge /dev/shm, or use \
+                 transport=auto"
+            );
+        }
+        return messages("there is too little shared memory for a window");
+    }
     if !forced
         && !one_host
         && comm.first_where(flavor::is_open_mpi_before_5() && !comm.spans_the_job())?.is_some()

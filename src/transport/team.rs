@@ -50,7 +50,7 @@ impl Team {
         room: impl Fn(usize) -> usize,
     ) -> Result<(Team, Region)> {
         let room = |seats| room(seats) + Ballot::room(seats) + LINE;
-        let (pool, one_host) = match split_into_pools(&comm, options, room) {
+        let (pool, on_host) = match split_into_pools(&comm, options, room) {
             Ok(split) => split,
             Err(error) => return comm.free().and(Err(error)),
         };
@@ -67,7 +67,7 @@ impl Team {
         };
         // This also orders the leader's zeroing before every use.
         let ready = comm.all_succeed(region).and_then(|region| {
-            Ok((region, probe::choose(&comm, &place, options.transport, one_host)?))
+            Ok((region, probe::choose(&comm, &place, options.transport, on_host)?))
         });
         let (mut region, (rma, link)) = match ready {
             Ok(ready) => ready,
@@ -187,25 +187,25 @@ impl Link for Team {
     }
 }
 
-/// Collective: this rank's pool, and whether the whole team could share memory.
+/// Collective: this rank's pool, and how many of the team are on its host.
 fn split_into_pools(
     comm: &Comm,
     options: &Options,
     room: impl Fn(usize) -> usize,
-) -> Result<(Comm, bool)> {
+) -> Result<(Comm, usize)> {
     let manager_first = if comm.rank == options.manager { 0 } else { comm.rank + 1 };
     let host = comm.all_succeed(comm.split_by_host(manager_first))?;
     let mut seats = options.ranks_per_host.map_or(host.size, |seats| seats.min(host.size));
-    let mut one_host = host.size == comm.size;
+    let on_host = host.size;
     let needed = room(seats) * host.size.div_ceil(seats);
     // With too little shared memory each rank is a pool of its own: slower, but whole.
     if host.size > 1 && host.first_where(!window::shared_memory_has_room(needed))?.is_some() {
-        (seats, one_host) = (1, false);
+        seats = 1;
     }
     if seats == host.size {
-        return Ok((host, one_host));
+        return Ok((host, on_host));
     }
     let pool = host.split(host.rank / seats);
     host.free()?;
-    Ok((pool?, one_host))
+    Ok((pool?, on_host))
 }

@@ -22,6 +22,7 @@ unsafe extern "C" {
 /// The largest page in common use. Some MPIs mishandle windows of other sizes.
 const PAGE: usize = 64 << 10;
 const PLAIN_BYTES_START: usize = WINDOW_WORDS * 8;
+const RMA_BYTES: usize = PLAIN_BYTES_START + WINDOW_BYTES;
 
 /// Freeing a window is collective, so dropping does not.
 pub struct Handle(ffi::MPI_Win);
@@ -121,6 +122,11 @@ pub struct Rma {
 }
 
 impl Rma {
+    /// Whether a host has room for the parts of so many ranks, which MPI puts in shared memory.
+    pub fn fits_shared_memory(ranks: usize) -> bool {
+        ranks == 1 || shared_memory_has_room(ranks * RMA_BYTES.next_multiple_of(PAGE))
+    }
+
     /// Collective. `one_host` lets it use a shared window, which sibling communicators can make
     /// at once on every MPI.
     pub fn open(comm: &Comm, manager: usize, one_host: bool) -> Result<Rma> {
@@ -132,7 +138,7 @@ impl Rma {
             (c"which_accumulate_ops", c"sum,no_op"),
         ];
         let hints = &hints[..if one_host { 2 } else { hints.len() }];
-        let handle = Handle::allocate(comm, PLAIN_BYTES_START + WINDOW_BYTES, one_host, hints)?;
+        let handle = Handle::allocate(comm, RMA_BYTES, one_host, hints)?;
         // Not MPI_MODE_NOCHECK: with it, Open MPI's pt2pt windows hang in a put of over 8 KB.
         // SAFETY: the window is live.
         unsafe { call!(MPI_Win_lock(shim_lock_shared(), manager as c_int, 0, handle.0))? };
@@ -170,7 +176,7 @@ impl Rma {
     }
 
     fn put_at(&self, at: usize, bytes: &[u8]) {
-        assert!(at + bytes.len() <= PLAIN_BYTES_START + WINDOW_BYTES);
+        assert!(at + bytes.len() <= RMA_BYTES);
         let (from, n) = (bytes.as_ptr().cast(), bytes.len() as c_int);
         // SAFETY: in bounds, and `bytes` outlives the flush.
         self.complete(unsafe {

@@ -75,6 +75,7 @@ static void bad_options_are_named_and_change_nothing(void) {
     check_context = __func__;
     CHECK_EQ(retries_in_force(d), 1);
     CHECK_ALL(dole_create(MPI_COMM_WORLD, "shedule=static", &other), DOLE_ERR_ARGUMENT, "schedule");
+    CHECK(!strstr(dole_last_error(), "on rank"));
     CHECK_ALL(dole_create(MPI_COMM_WORLD, text("manager=%d", check_ranks()), &other),
               DOLE_ERR_ARGUMENT, "manager");
     CHECK(!other);

@@ -51,6 +51,7 @@ static void little_shared_memory_is_an_error_or_a_slower_path(void) {
     check_fills_rings("task_slots=10000", 16 << 20);
     check_fills_rings("", 2 << 20);
     check_fills_rings("ranks_per_host=2", 2 << 20);
+    check_fills_rings("ranks_per_host=1, transport=rma", 2 << 20);
 }
 
 int main(int argc, char **argv) {

@@ -1,10 +1,10 @@
 //! Refusals, limits, names and fingerprints.
 
 use super::rig::{Rig, rules};
+use crate::compose::Definitions;
 use crate::compose::rules::{
     AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, ON_RANK, PRIORITY, RANKS, SHARED,
 };
-use crate::compose::{Definitions, Engine};
 use crate::error::{Result, Status};
 
 #[track_caller]
