@@ -188,6 +188,8 @@ impl Manager {
 
     fn answer_asks<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) -> bool {
         let mut any = false;
+        // A request lapses with the `dole_finish` in which it was made, and no sooner.
+        self.asks.retain(|(_, ask)| ask.round == scene.round);
         for _ in 0..self.asks.len() {
             let (rank, ask) = self.asks.pop_front().expect("counted");
             let batches = self.grant(scene, pool, scene.roster.pool_of[rank], ask);
@@ -273,6 +275,5 @@ impl Manager {
     /// Before the manager votes: no rank may go on waiting for it.
     pub fn release_workers<L: Link>(&mut self, scene: &Scene<L>) {
         self.groups.dismiss(scene);
-        self.asks.clear();
     }
 }

@@ -184,11 +184,10 @@ impl Manager {
             any = true;
             let rank = letter.from;
             match letter.message {
-                ToManager::Ask(ask) if ask.round == scene.round => {
-                    self.heard_in_round = ask.round;
+                ToManager::Ask(ask) => {
+                    self.heard_in_round = self.heard_in_round.max(ask.round);
                     self.asks.push_back((rank, ask));
                 }
-                ToManager::Ask(_) => {}
                 ToManager::Records => self.take_records(
                     scene,
                     rank,

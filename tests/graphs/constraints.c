@@ -174,6 +174,22 @@ static void a_semaphore_fills_its_places_and_no_more(void) {
         EXPECT(DOLE_OK);
 }
 
+static void hosts_that_were_idle_before_dole_finish_get_work_in_it(void) {
+    if (!begin_with_two_workers())
+        return;
+    static int workers;
+    workers = check_ranks() - 1;
+    dole_kind kind = enroll(d, meet, &workers);
+    dole_id gate = insert(counts, 0, RULES(RULE(ON_RANK, 0)));
+    for (int n = 0; n < workers && dole_is_manager(d); n++) {
+        check_sleep(0.03); /* Their requests arrive, and must stand. */
+        insert(kind, workers, RULES(RULE(AFTER, gate)));
+    }
+    CHECK_OK(dole_finish(d));
+    for (int n = 0; n <= workers; n++)
+        EXPECT_NUMBERS(0);
+}
+
 static void readers_behind_a_writer_start_together_and_never_pass_it(void) {
     if (!begin_with_two_workers())
         return;
@@ -231,6 +247,7 @@ SUITE(constraints, CHECK_CASE(inputs_arrive_in_the_order_of_the_rules),
       CHECK_CASE(priorities_place_tasks_among_plain_ones),
       CHECK_CASE(pinned_tasks_run_on_their_rank_even_an_idle_manager),
       CHECK_CASE(a_semaphore_fills_its_places_and_no_more),
+      CHECK_CASE(hosts_that_were_idle_before_dole_finish_get_work_in_it),
       CHECK_CASE(readers_behind_a_writer_start_together_and_never_pass_it),
       CHECK_CASE(waiting_on_two_serializers_does_not_keep_the_free_one_idle),
       CHECK_CASE(the_later_of_two_rivals_may_go_first));

@@ -223,8 +223,10 @@ impl<'a> Cluster<'a> {
 
     /// The manager leaves as soon as all have voted. Workers hear of that later, one by one.
     pub fn finish(&self) -> Result<()> {
+        let release = || self.as_manager(|manager, _, bench| manager.release_workers(bench.scene));
+        release();
         self.run(u64::MAX);
-        self.as_manager(|manager, _, bench| manager.release_workers(bench.scene));
+        release();
         while self.votes.get() < self.session() * (self.ranks.len() as u64 - 1) {
             self.pass(self.network.delay());
         }
