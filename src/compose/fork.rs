@@ -42,9 +42,11 @@ impl Fork {
         None
     }
 
-    fn conclude(self, rank: i32) -> End {
+    fn conclude(self, rank: i32, stopped: bool) -> End {
         let outcome = match (self.decided, self.goal) {
-            (Some(end), _) | (None, Goal::Any { first_part: Some(end) }) => return end,
+            (Some(end), _) => return end,
+            // A race that was stopped might yet have been won.
+            (None, Goal::Any { first_part: Some(end) }) if !stopped => return end,
             (None, Goal::All { values, incomplete: false }) if self.begun == self.count => {
                 Outcome::Value(values.finish())
             }
@@ -65,10 +67,10 @@ impl Engine {
         let spare = if self.frames.len() < CROWDED { SPARE_COPIES } else { 0 };
         let frame = &mut self.frames[key];
         let State::Fork(fork) = &mut frame.state else { unreachable!("only forks advance") };
-        let mut context = frame.context;
+        let (mut context, stopped) = (frame.context, frame.stopped);
         if let Some(source) = &mut fork.source
             && fork.begun < fork.count
-            && !frame.stopped
+            && !stopped
         {
             let part = match &definitions.get(source.kind).form {
                 Form::WhenAll(parts) | Form::WhenAny(parts) => parts[fork.begun as usize],
@@ -99,7 +101,7 @@ impl Engine {
             if let Some(source) = fork.source.take() {
                 source.turns.give_up(&mut self.scheduler);
             }
-            self.end(key, fork.conclude(context.last_rank));
+            self.end(key, fork.conclude(context.last_rank, stopped));
         }
     }
 

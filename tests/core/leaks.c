@@ -65,9 +65,30 @@ static void cycle(int number) {
     CHECK_EQ(alive.requests, 0);
 }
 
+/* Open MPI 5.0 keeps some 30 KB of every window between hosts, whoever makes it. */
+static int64_t kilobytes_kept_of_a_window(void) {
+    enum { ROUNDS = 3, WINDOWS = 4 };
+    int64_t least = INT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t before = held().heap_bytes;
+        for (int n = 0; n < WINDOWS; n++) {
+            void *base;
+            MPI_Win window;
+            MPI_Win_allocate(4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+            MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+            MPI_Win_unlock(0, window);
+            MPI_Win_free(&window);
+        }
+        int64_t each = (held().heap_bytes - before) / WINDOWS / 1024;
+        least = each < least ? each : least;
+    }
+    return least > 0 ? least : 0;
+}
+
 /* MPI's own pools and connections grow at first, and now and then later; a leak grows always. */
 static void check_cycles(int per_round) {
-    enum { ROUNDS = 4, BYTES_PER_CYCLE = 16 };
+    enum { ROUNDS = 4, WINDOWS_PER_CYCLE = 2 };
+    int64_t bytes_per_cycle = 16 + WINDOWS_PER_CYCLE * 2 * 1024 * kilobytes_kept_of_a_window();
     holdings least = {INT64_MAX, INT64_MAX, INT64_MAX};
     for (int round = 0; round < ROUNDS; round++) {
         holdings before = held();
@@ -81,9 +102,10 @@ static void check_cycles(int per_round) {
         KEEP_LEAST(shared_mappings);
         KEEP_LEAST(open_files);
     }
-    printf("rank %d: the heap grew by %lld bytes in the best round of %d cycles\n", check_rank(),
-           (long long)least.heap_bytes, per_round);
-    CHECK_LE(least.heap_bytes, 65536 + BYTES_PER_CYCLE * per_round);
+    printf(
+        "rank %d: the heap grew by %lld bytes in the best round of %d cycles; each may add %lld\n",
+        check_rank(), (long long)least.heap_bytes, per_round, (long long)bytes_per_cycle);
+    CHECK_LE(least.heap_bytes, 65536 + bytes_per_cycle * per_round);
     CHECK_LE(least.shared_mappings, 0);
     CHECK_LE(least.open_files, 0);
 }

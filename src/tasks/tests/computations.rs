@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::cluster::{Cluster, Layout, Visit};
 use crate::compose::tests::program::{Call, Program, Style};
-use crate::compose::{Outcome, Report};
+use crate::compose::{Definitions, Outcome, Report};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::Status;
 use crate::tasks::Task;
@@ -74,4 +74,31 @@ fn random_programs_give_what_the_interpreter_does() {
         inserted += outcomes.len();
     });
     assert!(judged * 100 >= inserted * 90, "only {judged} of {inserted} could be judged");
+}
+
+/// An unbroken run gives a value, so the job must be told to run again.
+#[test]
+fn a_race_that_the_deadline_cuts_short_does_not_fail() {
+    let (mut won, mut cut) = (0, 0);
+    for_each_seed(0..300, |seed| {
+        let dice = &mut Dice::new(!seed);
+        let mut layout = Layout::new(dice, "");
+        layout.options.deadline = Some(1 << (10 + dice.below(20)));
+        let mut definitions = Definitions::new(layout.ranks());
+        let [fails, step] = ["fails", "step"].map(|name| definitions.register(name).unwrap());
+        let steps = definitions.then(&[step; 8]).unwrap();
+        let race = definitions.when_any(&[fails, steps]).unwrap();
+        let callback = &|visit: Visit, _: &mut Task| {
+            (visit.work)(10_000);
+            i32::from(visit.callback == 0)
+        };
+        let cluster = Cluster::new(seed, layout, &definitions, callback);
+        cluster.insert(race, &[], 1, &[]);
+        match (cluster.finish().map_err(|error| error.status), &cluster.take_results()[0].2) {
+            (Ok(()), Outcome::Value(_)) => won += 1,
+            (Err(Status::Deadline), Outcome::Cancelled) => cut += 1,
+            other => panic!("{other:?}"),
+        }
+    });
+    assert!(won >= 30 && cut >= 30, "{won} were won, and {cut} cut short");
 }
