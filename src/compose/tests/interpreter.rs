@@ -15,8 +15,6 @@ const MOST_WAYS: usize = 200;
 
 struct Interpreter<'a> {
     program: &'a Program,
-    /// Whether any callback may have been cancelled.
-    interrupted: bool,
 }
 
 impl Program {
@@ -27,11 +25,13 @@ impl Program {
             outcomes.iter().map(|outcome| outcome.clone().map(|bytes| (bytes, vec![]))).collect();
         let mut judged = 0;
         for (id, (insertion, outcome)) in self.insertions.iter().zip(outcomes).enumerate() {
-            let interpreter = Interpreter { program: self, interrupted: interrupted(id) };
+            let interpreter = Interpreter { program: self };
             let input = Program::input(id, &[]);
             let call = Call { input, index: -1, placement: (0, None, 1), ..Call::default() };
             let Some(ways) = interpreter.launch(insertion, call, &earlier) else { continue };
-            let right: Vec<Outcome> = ways.into_iter().map(|way| way.map(|v| v.0)).collect();
+            let mut right: Vec<Outcome> = ways.into_iter().map(|way| way.map(|v| v.0)).collect();
+            // An interruption may cancel the whole, but never change its answer.
+            right.extend(interrupted(id).then_some(Outcome::Cancelled));
             assert!(right.contains(outcome), "task {id} gave {outcome:?}, not one of {right:?}");
             judged += 1;
         }
@@ -55,7 +55,7 @@ impl Interpreter<'_> {
     }
 
     fn run(&self, node: usize, call: &Call) -> Option<Vec<Possible>> {
-        let mut ways = match &self.program.nodes[node] {
+        let ways = match &self.program.nodes[node] {
             Node::Leaf { .. } | Node::Spawner { .. } => self.callback(node, call)?,
             Node::Then(steps) => {
                 let mut ways = self.run(steps[0], call)?;
@@ -93,9 +93,6 @@ impl Interpreter<'_> {
             })?,
             Node::Constrain(body, rules) => self.run(*body, &placed(call.clone(), rules))?,
         };
-        if self.interrupted && !ways.contains(&Outcome::Cancelled) {
-            ways.push(Outcome::Cancelled);
-        }
         Some(ways)
     }
 

@@ -42,7 +42,10 @@ fn random_programs_give_what_the_interpreter_does() {
     for_each_seed(0..1500, |seed| {
         let dice = &mut Dice::new(!seed);
         let (stops, may_deadlock, cancels) = (dice.one_in(6), dice.one_in(6), dice.one_in(4));
-        let layout = Layout::new(dice, if stops { "on_error=stop" } else { "on_error=continue" });
+        let mut layout =
+            Layout::new(dice, if stops { "on_error=stop" } else { "on_error=continue" });
+        layout.options.deadline = dice.one_in(4).then(|| 1 << (14 + dice.below(12)));
+        let has_deadline = layout.options.deadline.is_some();
         let style = Style { ranks: layout.ranks(), may_deadlock, sees_placement: false };
         let (program, definitions) = Program::new(seed, style);
         let callback = &|visit: Visit, task: &mut Task| perform(&program, visit, task);
@@ -68,8 +71,9 @@ fn random_programs_give_what_the_interpreter_does() {
         let outcomes: Vec<Outcome> = results.into_iter().map(|result| result.2).collect();
         let failed = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_)));
         let deadlocked = may_deadlock && status == Some(Status::Deadlock);
-        assert!(deadlocked || status == failed.then_some(Status::Task), "{status:?}");
-        let all_interrupted = deadlocked || (stops && failed);
+        let is_late = has_deadline && status == Some(Status::Deadline);
+        assert!(deadlocked || is_late || status == failed.then_some(Status::Task), "{status:?}");
+        let all_interrupted = deadlocked || is_late || (stops && failed);
         judged += program.judge(&outcomes, |id| all_interrupted || cancelled.contains(&id));
         inserted += outcomes.len();
     });
