@@ -75,6 +75,10 @@ target_link_options(dole PRIVATE LINKER:--gc-sections LINKER:--no-undefined)
 if(DOLE_FORTRAN AND "Fortran" IN_LIST DOLE_MPI_LANGUAGES)
   dole_add_fortran_module("${PROJECT_SOURCE_DIR}/include")
   dole_add_fortran_targets(dole_fortran)
+elseif(DOLE_FORTRAN AND CMAKE_Fortran_COMPILER_LOADED)
+  message(WARNING "Dole's Fortran module is left out, since ${CMAKE_Fortran_COMPILER} cannot read "
+    "this MPI's mpi_f08. Pass the compiler that built the MPI, or its mpif90, as "
+    "-DCMAKE_Fortran_COMPILER=... in a new build folder; or pass -DDOLE_FORTRAN=OFF.")
 endif()
 
 include(cmake/DoleInstall.cmake)

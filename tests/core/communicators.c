@@ -134,10 +134,12 @@ static void dole_takes_none_of_the_programs_messages(void) {
         MPI_Isend(&rank, 1, MPI_INT, (rank + 1) % ranks, tag, MPI_COMM_WORLD, &sends[tag]);
     check_works(d);
     for (int tag = 0; tag < TAGS; tag++) {
-        MPI_Irecv(&received, 1, MPI_INT, MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &receive);
+        /* No wildcard: MPICH 5.0 on UCX never completes one whose message is already there. */
+        int from = (rank + ranks - 1) % ranks;
+        MPI_Irecv(&received, 1, MPI_INT, from, tag, MPI_COMM_WORLD, &receive);
         check_wait(&receive);
         check_wait(&sends[tag]);
-        CHECK_EQ(received, (rank + ranks - 1) % ranks);
+        CHECK_EQ(received, from);
     }
 }
 
