@@ -11,7 +11,11 @@ endif()
 
 set(other_mpi openmpi mpich)
 list(REMOVE_ITEM other_mpi ${DOLE_TEST_MPI})
-find_program(DOLE_OTHER_MPICC mpicc.${other_mpi} DOC "An MPI of the other family, for the tests")
+# One that lies elsewhere may not link with these compilers.
+get_filename_component(wrapper "${MPI_C_COMPILER}" PROGRAM)
+cmake_path(GET wrapper PARENT_PATH wrappers)
+find_program(DOLE_OTHER_MPICC mpicc.${other_mpi} PATHS "${wrappers}" NO_DEFAULT_PATH
+  DOC "An MPI of the other family, for the tests")
 if(DOLE_OTHER_MPICC)
   list(APPEND cases wrong_mpi_at_configure wrong_mpi_at_compile_and_run change_of_mpi)
 endif()
