@@ -116,6 +116,11 @@ impl Engine {
         Some((context.priority, context.root))
     }
 
+    /// About how many jobs it could give in a row.
+    pub fn offered(&self) -> usize {
+        self.unpinned.len().min(self.callbacks)
+    }
+
     /// Hands out the best active callback that may run on any rank.
     pub fn next_job(&mut self) -> Option<Job> {
         self.unpinned.take_best(&self.frames).map(|frame| self.hand_out(frame))

@@ -63,19 +63,12 @@ impl Manager {
 
     /// The best tasks, as they will go into a ring.
     fn head<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) -> Option<Header> {
-        // Pools are given jobs ahead only as far as the queue shows that there are plenty.
-        let shown = if scene.place.pools > 1 { 4 * scene.place.ranks } else { 0 };
         while let Some((priority, root)) = self.engine.peek() {
             let is_best = self
                 .queue
                 .head()
                 .is_none_or(|head| (std::cmp::Reverse(priority), root) < head.precedence());
-            let Some(job) = (is_best || self.queue.job_count() < shown)
-                .then(|| self.engine.next_job())
-                .flatten()
-            else {
-                break;
-            };
+            let Some(job) = is_best.then(|| self.engine.next_job()).flatten() else { break };
             self.draw(scene, pool, job);
         }
         self.queue.head_for_ring()
@@ -234,8 +227,8 @@ impl Manager {
         let (mut batches, mut given, mut bytes) = (Vec::new(), 0, 0);
         let mut wanted = None;
         while let Some(head) = self.single_head(scene, own).filter(|_| bytes < GRANT_BYTES) {
-            let ahead =
-                *wanted.get_or_insert_with(|| ask.ahead.min(self.fair_share(scene, pool, 0)));
+            let share = || self.fair_share(scene, pool, self.engine.offered() as u64);
+            let ahead = *wanted.get_or_insert_with(|| ask.ahead.min(share()));
             let wanted =
                 ask.idle + if head.flags & HOLDS != 0 || self.uses_priorities { 0 } else { ahead };
             if given >= wanted {

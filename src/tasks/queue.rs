@@ -38,10 +38,6 @@ impl Queue {
         }
     }
 
-    pub fn job_count(&self) -> usize {
-        self.jobs.len()
-    }
-
     /// Adds one plain task with an input of at most [`LARGEST_GATHERED`] bytes.
     #[inline]
     pub fn append(&mut self, header: Header, input: &[u8]) {

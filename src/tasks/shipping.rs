@@ -11,12 +11,21 @@ use crate::transport::clock::MICROSECOND;
 /// How long a result may wait for company, and how much longer for each other rank of the pool.
 const LINGER: u64 = 250 * MICROSECOND;
 const LINGER_PER_MATE: u64 = 15 * MICROSECOND;
+const PLENTY_PER_RANK: u64 = 4;
 
 /// Whether this rank's results should go before it spends `away` in a callback. They may stay if
-/// it, or another rank of the pool, is likely to come by soon.
-pub fn is_due<L: Link>(scene: &Scene<L>, pool: &Pool, now: u64, away: Option<u64>) -> bool {
-    let lane = &pool.lanes[scene.place.seat];
+/// it, or another rank of the pool, is likely to come by soon. One that other tasks await stays
+/// only in a pool with plenty in stock, since that shows that no rank is short of work.
+pub fn is_due<L: Link>(
+    scene: &Scene<L>,
+    pool: &mut Pool,
+    now: u64,
+    away: Option<u64>,
+    is_awaited: bool,
+) -> bool {
     let seats = scene.place.seats as u64;
+    let away = away.filter(|_| !is_awaited || pool.ring.stock() > PLENTY_PER_RANK * seats);
+    let lane = &pool.lanes[scene.place.seat];
     let next_visit = away.map(|away| now + away / seats);
     let linger = LINGER + LINGER_PER_MATE * (seats - 1);
     lane.unread() > 0

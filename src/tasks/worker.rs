@@ -93,9 +93,7 @@ impl Worker {
             None => None,
         };
         let away = header.and_then(|header| self.paces.get(header.callback as usize)?.each());
-        if is_remote
-            && shipping::is_due(scene, bench.pool, now, away.filter(|_| !self.last_was_job))
-        {
+        if is_remote && shipping::is_due(scene, bench.pool, now, away, self.last_was_job) {
             if !shipping::ship(scene, bench.pool, now) {
                 return moved;
             }
