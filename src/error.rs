@@ -71,3 +71,8 @@ pub fn try_allocate(size: usize) -> Result<Vec<u8>> {
     }
     Ok(bytes)
 }
+
+/// The same, as a buffer that can be split.
+pub fn try_allocate_bytes(size: usize) -> Result<bytes::BytesMut> {
+    Ok(bytes::Bytes::from(try_allocate(size)?).into())
+}

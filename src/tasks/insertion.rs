@@ -4,16 +4,20 @@ use bytes::Bytes;
 
 use super::batch::{Batch, Header};
 use super::letters::Scene;
-use super::manager::Manager;
+use super::manager::{Manager, Presence};
+use super::pool::Pool;
 use super::queue::LARGEST_GATHERED;
 use super::results::{Contents, Segment};
 use crate::compose::{INPUT, Id, Kind, Outcome, RawRule};
-use crate::error::{Result, fail, try_allocate};
+use crate::error::{Result, fail, try_allocate, try_allocate_bytes};
 use crate::journal::Restored;
 use crate::transport::Link;
 
 /// Ids stay below the numbers of serializers, so that one passed as the other is refused.
 const MOST_IDS: Id = crate::compose::FIRST_SERIALIZER;
+
+/// Workers start on the first of many inputs while the rest are copied, so many bytes at a time.
+const COPIED_AT_ONCE: u64 = 512 << 10;
 
 fn copy_of(bytes: &[u8]) -> Result<Bytes> {
     let mut copy = try_allocate(bytes.len())?;
@@ -56,6 +60,7 @@ impl Manager {
     pub fn insert<L: Link>(
         &mut self,
         scene: &Scene<L>,
+        pool: &mut Pool,
         kind: Kind,
         inputs: &[u8],
         count: u64,
@@ -76,11 +81,21 @@ impl Manager {
         }
         let size = inputs.len() / count as usize;
         if let Some(callback) = callback.filter(|_| scene.journal.is_none()) {
-            let inputs = copy_of(inputs)?;
-            let ids = self.ledger.enter(count);
-            self.queue.push(Batch::new(self.header(ids.start, count, size, callback), inputs));
-            self.ledger.running.insert(ids, kind);
-            return Ok(());
+            let (mut copy, mut inputs, mut left) =
+                (try_allocate_bytes(inputs.len())?, inputs, count);
+            loop {
+                let part = COPIED_AT_ONCE.checked_div(size as u64).unwrap_or(left).clamp(1, left);
+                copy.extend_from_slice(inputs.split_off(..part as usize * size).expect("counted"));
+                let ids = self.ledger.enter(part);
+                let header = self.header(ids.start, part, size, callback);
+                self.queue.push(Batch::new(header, copy.split().freeze()));
+                self.ledger.running.insert(ids, kind);
+                left -= part;
+                if left == 0 {
+                    return Ok(());
+                }
+                self.step(scene, pool, Presence::Passing);
+            }
         }
         // Each of these needs state of its own. Refuse at once what plainly cannot be held.
         if count > 1 {

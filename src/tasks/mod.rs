@@ -155,7 +155,7 @@ impl Tasks {
             let was_quick =
                 plain.is_some_and(|callback| manager.insert_plain(callback, kind, inputs));
             if !was_quick {
-                manager.insert(scene, kind, inputs, count, rules)?;
+                manager.insert(scene, pool, kind, inputs, count, rules)?;
                 manager.settle(scene, pool);
             }
             let is_due = id % INSERTIONS_PER_STEP == 0

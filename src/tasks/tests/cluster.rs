@@ -171,7 +171,7 @@ impl<'a> Cluster<'a> {
             let (scene, pool) = (bench.scene, &mut *bench.pool);
             let plain = self.definitions.callback(kind).filter(|_| count == 1 && rules.is_empty());
             if !plain.is_some_and(|callback| manager.insert_plain(callback, kind, inputs)) {
-                manager.insert(scene, kind, inputs, count, rules).unwrap();
+                manager.insert(scene, pool, kind, inputs, count, rules).unwrap();
                 manager.settle(scene, pool);
             }
             match next {
