@@ -240,13 +240,16 @@ impl Worker {
         // The manager must see a job's end at once, to release what waits for it.
         let most = if is_job(header.first) { 1 } else { self.paces[callback as usize].fit(BURST) };
         let (tick, apart, flags) = (scene.link.tick(), self.keeps_apart(), header.flags);
-        let (mut payload, mut count) = (std::mem::take(&mut self.payload), 0);
+        // Only the clock shows that tasks have turned slow. The manager's mates can look less
+        // often, since it takes their results and fills their ring.
+        let has_duties = scene.place.pool != 0 || scene.place.is_manager();
+        let (mut payload, mut count) = (std::mem::take(&mut self.payload), 0u64);
         let unlike = loop {
             let sort = bench.call(&mut self.inbox, &mut self.output, &header, &[&payload], None);
             count += 1;
             if !self.report(scene, bench.pool, header.first, sort)
                 || count >= most
-                || scene.link.tick() != tick
+                || ((has_duties || count.is_multiple_of(4)) && scene.link.tick() != tick)
             {
                 break None;
             }
