@@ -93,6 +93,8 @@ static inline void nap(double seconds) {
 
 /* A barrier that leaves the cores to those who still work. */
 static inline void rest_until_all_arrive(void) {
+    if (bench.ranks == 1) /* SMPI would never complete it */
+        return;
     MPI_Request barrier;
     MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
     for (int done; MPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)

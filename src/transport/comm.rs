@@ -60,7 +60,7 @@ impl Comm {
         if theirs == Comm::null() || theirs == unsafe { std::mem::zeroed() } {
             fail!(Argument, "the communicator is MPI_COMM_NULL; only its members call dole_create");
         }
-        let (mut inter, mut ours) = (0, Comm::null());
+        let (mut inter, mut ranks, mut ours) = (0, 0, Comm::null());
         // SAFETY: `theirs` is live, and gets its error handler back whatever happens.
         unsafe {
             call!(MPI_Comm_test_inter(theirs, &mut inter))?;
@@ -70,11 +70,12 @@ impl Comm {
                     "the communicator is an intercommunicator; pass an intracommunicator"
                 );
             }
+            call!(MPI_Comm_size(theirs, &mut ranks))?;
             let mut handler = ffi::RSMPI_ERRORS_RETURN;
             call!(MPI_Comm_get_errhandler(theirs, &mut handler))?;
             call!(MPI_Comm_set_errhandler(theirs, ffi::RSMPI_ERRORS_RETURN))?;
             // Early ranks sleep in the barrier, where they would spin in the duplication.
-            let made = wait_for(|request| call!(MPI_Ibarrier(theirs, request)))
+            let made = wait_for(ranks as usize, |request| call!(MPI_Ibarrier(theirs, request)))
                 .and_then(|()| call!(MPI_Comm_dup(theirs, &mut ours)));
             call!(MPI_Comm_set_errhandler(theirs, handler))?;
             call!(MPI_Errhandler_free(&mut handler))?;
@@ -151,7 +152,9 @@ impl Comm {
         let (buffer, count) = (words.as_mut_ptr().cast(), words.len() as c_int);
         // SAFETY: `words` outlives the wait.
         unsafe {
-            wait_for(|r| call!(MPI_Ibcast(buffer, count, word(), root as c_int, self.raw, r)))
+            wait_for(self.size, |r| {
+                call!(MPI_Ibcast(buffer, count, word(), root as c_int, self.raw, r))
+            })
         }
     }
 
@@ -177,7 +180,9 @@ impl Comm {
         let (from, to) = (mine.as_ptr().cast(), least.as_mut_ptr().cast());
         // SAFETY: both buffers outlive the wait.
         unsafe {
-            wait_for(|r| call!(MPI_Ireduce(from, to, 1, word(), ffi::RSMPI_MIN, 0, self.raw, r)))?;
+            wait_for(self.size, |r| {
+                call!(MPI_Ireduce(from, to, 1, word(), ffi::RSMPI_MIN, 0, self.raw, r))
+            })?;
         }
         self.broadcast_words(0, &mut least)?;
         Ok(Some(least[0] as usize).filter(|&rank| rank < self.size))
@@ -200,7 +205,9 @@ impl Comm {
         // SAFETY: both buffers outlive the wait, and the root's has a word for each rank.
         unsafe {
             let root = root as c_int;
-            wait_for(|r| call!(MPI_Igather(from, 1, word(), to, 1, word(), root, self.raw, r)))?;
+            wait_for(self.size, |r| {
+                call!(MPI_Igather(from, 1, word(), to, 1, word(), root, self.raw, r))
+            })?;
         }
         Ok(all)
     }
@@ -217,7 +224,9 @@ impl Comm {
         // SAFETY: both buffers outlive the wait, and the root's has a record for each rank.
         unsafe {
             let root = root as c_int;
-            wait_for(|r| call!(MPI_Iscatter(from, n, word(), to, n, word(), root, self.raw, r)))?;
+            wait_for(self.size, |r| {
+                call!(MPI_Iscatter(from, n, word(), to, n, word(), root, self.raw, r))
+            })?;
         }
         Ok(mine)
     }
@@ -233,16 +242,23 @@ pub(super) fn byte() -> ffi::MPI_Datatype {
     unsafe { ffi::RSMPI_UINT8_T }
 }
 
-/// Starts a non-blocking operation, and waits for it without holding a core.
+/// Starts a non-blocking collective of so many `ranks`, and waits for it without holding a core.
 ///
 /// # Safety
 /// The buffers of the operation outlive this call.
-unsafe fn wait_for(start: impl FnOnce(&mut ffi::MPI_Request) -> Result<()>) -> Result<()> {
+unsafe fn wait_for(
+    ranks: usize,
+    start: impl FnOnce(&mut ffi::MPI_Request) -> Result<()>,
+) -> Result<()> {
     let mut patience = Patience::default();
     // SAFETY: `start` makes the request, and the caller keeps its buffers.
     unsafe {
         let mut request = ffi::RSMPI_REQUEST_NULL;
         start(&mut request)?;
+        // A lone rank has nobody to wait for, and SMPI's MPI_Test would never say so.
+        if ranks == 1 {
+            return call!(MPI_Wait(&mut request, ffi::RSMPI_STATUS_IGNORE));
+        }
         while !completed(&mut request)? {
             patience.pause();
         }

@@ -66,3 +66,8 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
     alive.requests -= was_active && *request == MPI_REQUEST_NULL;
     return result;
 }
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status) {
+    alive.requests -= *request != MPI_REQUEST_NULL;
+    return PMPI_Wait(request, status);
+}
