@@ -98,7 +98,8 @@ static void sweep(const void *unused) {
         bench.current_case = names[i];
         measure_loop(d, &means[i]);
         measure_tasks(d, &means[i]);
-        baselines(&means[i]);
+        if (bench.ranks <= 1024) /* past that, they take too long to simulate */
+            baselines(&means[i]);
     }
     ok(dole_destroy(&d));
 }

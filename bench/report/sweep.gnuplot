@@ -8,7 +8,7 @@ set multiplot layout 1,3 margins 0.09,0.98,0.23,0.82 spacing 0.04 \
     title "Simulated with SimGrid SMPI: 64 ranks a host, 60 tasks a rank" font ",15"
 set logscale x 2
 set xtics 1,4 nomirror
-set xrange [0.8:1280]
+set xrange [0.8:2600]
 set yrange [0:102]
 set ytics 25 nomirror format "%g%%"
 set grid ytics linetype 1 linecolor "#dddddd"
