@@ -8,7 +8,7 @@
 #include <dole.h>
 #include <stdio.h>
 
-enum { LIMIT = 1000000, LONGEST_START = 837799, LONGEST_STEPS = 524, MOST_JOBS = 1000 };
+enum { LIMIT = 1000000, LONGEST_START = 837799, LONGEST_STEPS = 524, MOST_JOBS = 100 };
 
 /* The steps that Collatz's sequence takes from n to 1. */
 static int count_steps(int64_t n, void *result, void *computed) {
@@ -21,9 +21,11 @@ static int count_steps(int64_t n, void *result, void *computed) {
 }
 
 /* A callback is not called for what is restored, so all that it makes must be in its result. */
-static int job(int16_t *steps, int *computed) {
+static int job(double seconds, int16_t *steps, int *computed) {
+    char options[64];
+    snprintf(options, sizeof options, "journal=resume.journal, deadline=%.1f", seconds);
     dole_distributor *d;
-    int status = dole_create(MPI_COMM_WORLD, "journal=resume.journal, deadline=0.1", &d);
+    int status = dole_create(MPI_COMM_WORLD, options, &d);
     if (status != DOLE_OK)
         return status;
     status = dole_for(d, 1, LIMIT, count_steps, computed, sizeof *steps, steps + 1);
@@ -36,8 +38,9 @@ int main(int argc, char **argv) {
     static int16_t steps[LIMIT];
     int rank, jobs = 0, computed = 0, status = DOLE_ERR_DEADLINE;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    for (; status == DOLE_ERR_DEADLINE && jobs < MOST_JOBS; jobs++)
-        status = job(steps, &computed);
+    /* Start-up counts too, and is slow on a busy machine, so each job gets longer. */
+    while (status == DOLE_ERR_DEADLINE && jobs < MOST_JOBS)
+        status = job(0.1 * ++jobs, steps, &computed);
     if (status != DOLE_OK) {
         fprintf(stderr, "%s\n", dole_last_error());
         MPI_Abort(MPI_COMM_WORLD, 1);
