@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use crate::deadline::Deadline;
 use crate::journal::Journal;
 use crate::observe::Recorder;
 use crate::options::Options;
@@ -14,6 +15,7 @@ pub type Note = Rc<Cell<Option<String>>>;
 pub struct Context {
     pub team: Team,
     pub options: Options,
+    pub deadline: Deadline,
     /// On the manager only.
     pub journal: Option<RefCell<Journal>>,
     pub recorder: Recorder,

@@ -5,6 +5,7 @@ mod capi;
 mod collective;
 mod compose;
 mod context;
+mod deadline;
 #[cfg(test)]
 mod dice;
 mod distributor;

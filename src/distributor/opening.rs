@@ -6,6 +6,7 @@ use super::Distributor;
 use crate::collective::{Call, differing_arguments};
 use crate::compose::Definitions;
 use crate::context::{Context, Note};
+use crate::deadline::Deadline;
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::loops::Loops;
@@ -65,6 +66,7 @@ impl Distributor {
         let context = Context {
             team,
             options: Options::default(),
+            deadline: Deadline::default(),
             journal: journal?.map(RefCell::new),
             recorder,
             note: Note::default(),

@@ -96,6 +96,7 @@ impl Loops {
         }
         let left = run.claims.plan.positions.wrapping_sub(done);
         if flags & PAST_DEADLINE != 0 {
+            context.deadline.was_seen(&context.options);
             let (all, items) =
                 (run.shape.items(), if run.shape.grain > 0 { "blocks" } else { "indices" });
             fail!(Deadline, "the deadline passed with {left} of the loop's {all} {items} not run");

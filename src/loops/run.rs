@@ -104,7 +104,7 @@ impl Running<'_> {
         if self.stock.is_stopped() || (self.run.hand.is_empty() && !self.take_bite(work)?) {
             return Ok(None);
         }
-        if self.context.options.deadline.is_some_and(|deadline| self.run.now >= deadline) {
+        if self.context.deadline.has_passed(&self.context.options, || self.run.now) {
             self.run.past_deadline = true;
             self.stop();
             return Ok(None);

@@ -83,6 +83,7 @@ fn every_item_is_claimed_exactly_once_and_every_loop_ends() {
         let link = |place: &Place| SimulatedLink {
             network: &network,
             rank: place.rank,
+            lead: network.delay(),
             meanwhile: &|_| {},
         };
         let links: Vec<_> = places.iter().map(link).collect();

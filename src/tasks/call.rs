@@ -4,7 +4,7 @@ use super::batch::{Header, Inputs, is_job};
 use super::inbox::Inbox;
 use super::letters::Scene;
 use super::pool::Pool;
-use super::record::{Ending, VALUE};
+use super::record::{Ending, LATE, VALUE};
 use super::task::{Output, Runner, Task};
 use crate::observe::{Label, Recorder};
 use crate::options::OnError;
@@ -21,6 +21,13 @@ pub struct Bench<'a, L, R> {
 #[inline(always)]
 fn is_cancelled<L: Link>(scene: &Scene<L>, pool: &Pool, inbox: &Inbox, ticket: u64) -> bool {
     pool.is_stopped(scene.session) || inbox.is_cancelled(ticket) || scene.is_past_deadline()
+}
+
+/// The manager's clock may lag, so it is told when the deadline is why a task did not finish.
+#[cold]
+fn end_as<L: Link>(scene: &Scene<L>, output: &mut Output, ending: &Ending) -> u32 {
+    let sort = output.end_as(ending);
+    if matches!(ending, Ending::Cancelled) && scene.is_past_deadline() { LATE } else { sort }
 }
 
 impl<L: Link, R: Runner> Bench<'_, L, R> {
@@ -72,8 +79,8 @@ impl<L: Link, R: Runner> Bench<'_, L, R> {
             if failure.is_some() && !is_job(ticket) && scene.options.on_error == OnError::Stop {
                 self.pool.stop(scene.session);
             }
-            return ending.map_or(VALUE, |ending| output.end_as(&ending));
+            return ending.map_or(VALUE, |ending| end_as(scene, output, &ending));
         }
-        output.end_as(&Ending::Cancelled)
+        end_as(scene, output, &Ending::Cancelled)
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::Header;
 use crate::compose::Definitions;
+use crate::deadline::Deadline;
 use crate::journal::Journal;
 use crate::options::Options;
 use crate::transport::{Link, Place, Roster, Tag};
@@ -71,6 +72,7 @@ pub struct Scene<'a, L> {
     pub place: &'a Place,
     pub roster: &'a Roster,
     pub options: &'a Options,
+    pub deadline: &'a Deadline,
     pub definitions: &'a Definitions,
     pub journal: Option<&'a std::cell::RefCell<Journal>>,
     /// The round of votes that the coming `dole_finish` will be.
@@ -94,6 +96,6 @@ impl<L: Link> Scene<'_, L> {
 
     #[inline]
     pub fn is_past_deadline(&self) -> bool {
-        self.options.deadline.is_some_and(|deadline| self.link.now() >= deadline)
+        self.deadline.has_passed(self.options, || self.link.now())
     }
 }

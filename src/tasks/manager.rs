@@ -13,7 +13,7 @@ use super::letters::{Ask, Scene, ToManager, ToWorker};
 use super::pinned::Pinned;
 use super::pool::{Pool, Word};
 use super::queue::Queue;
-use super::record::{self, APPETITE, Ending, FROM_RANK, RECORD, Record, VALUE};
+use super::record::{self, APPETITE, Ending, FROM_RANK, LATE, RECORD, Record, VALUE};
 use super::results::{Contents, Segment};
 use super::shelf::Shelf;
 use crate::compose::{Engine, Id};
@@ -193,13 +193,12 @@ impl Manager {
                     rank,
                     scene.link.insist_on(letter.body).unwrap_or_default(),
                 ),
-                ToManager::Record { ticket, sort } => {
-                    let report = letter.body.map_or_else(
-                        |error| Ending::from(error).into(),
-                        |body| record::report(sort, body),
-                    );
-                    self.take_report(scene, ticket, Some(rank), report);
-                }
+                ToManager::Record { ticket, sort } => match letter.body {
+                    Ok(payload) => self.take_record(scene, ticket, rank, sort, payload),
+                    Err(error) => {
+                        self.take_report(scene, ticket, Some(rank), Ending::from(error).into())
+                    }
+                },
                 ToManager::GiveBack(headers) => {
                     if let Some(body) = scene.link.insist_on(letter.body) {
                         self.put_back(scene, batch::unpack(headers, body));
@@ -235,16 +234,26 @@ impl Manager {
                         }
                         false => records.slice_ref(payload),
                     };
-                    self.take_report(
-                        scene,
-                        record.ticket,
-                        Some(rank),
-                        record::report(sort, payload),
-                    );
+                    self.take_record(scene, record.ticket, rank, sort, payload);
                 }
             }
             at += record.length();
         }
+    }
+
+    #[inline]
+    fn take_record<L: Link>(
+        &mut self,
+        scene: &Scene<L>,
+        ticket: u64,
+        rank: usize,
+        sort: u32,
+        payload: Bytes,
+    ) {
+        if sort == LATE {
+            scene.deadline.was_seen(scene.options);
+        }
+        self.take_report(scene, ticket, Some(rank), record::report(sort, payload));
     }
 
     /// Whether this is a plain task that no rule names.

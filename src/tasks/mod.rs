@@ -38,6 +38,7 @@ pub use task::Task;
 
 use crate::compose::{Definitions, Id, Kind, RawRule};
 use crate::context::Context;
+use crate::deadline::Deadline;
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::observe::Progress;
@@ -73,6 +74,7 @@ pub struct Tasks {
 fn scene<'a>(
     team: &'a Team,
     options: &'a Options,
+    deadline: &'a Deadline,
     journal: &'a Option<RefCell<Journal>>,
     definitions: &'a Definitions,
     session: u64,
@@ -82,6 +84,7 @@ fn scene<'a>(
         place: &team.place,
         roster: &team.roster,
         options,
+        deadline,
         definitions,
         journal: journal.as_ref(),
         round: team.round() + 1,
@@ -129,8 +132,8 @@ impl Tasks {
         definitions: &Definitions,
         action: impl FnOnce(&mut Manager, &Scene<Team>, &mut Pool) -> T,
     ) -> Option<T> {
-        let scene =
-            scene(&context.team, &context.options, &context.journal, definitions, self.session);
+        let Context { team, options, deadline, journal, .. } = context;
+        let scene = scene(team, options, deadline, journal, definitions, self.session);
         Some(action(self.manager.as_mut()?, &scene, &mut self.pool))
     }
 

@@ -17,6 +17,8 @@ pub const ENDING: u32 = 1;
 pub const FROM_RANK: u32 = 2;
 /// Between pools: `ticket` is how many tasks the pool likes to hold ahead.
 pub const APPETITE: u32 = 3;
+/// As `ENDING`, of a task that was cancelled with the worker's clock past the deadline.
+pub const LATE: u32 = 4;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]

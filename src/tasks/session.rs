@@ -88,8 +88,8 @@ impl Tasks {
         goal: Goal,
         callbacks: impl FnMut(u32, &mut Task) -> i32,
     ) -> Result<()> {
-        let Context { team, options, journal, recorder, .. } = context;
-        let scene = &scene(team, options, journal, definitions, self.session);
+        let Context { team, options, deadline, journal, recorder, .. } = context;
+        let scene = &scene(team, options, deadline, journal, definitions, self.session);
         let Tasks { pool, worker, communicators, manager, progress, .. } = self;
         let manager = manager.as_deref_mut().expect("this is the manager");
         let runner = &mut RankRunner { team, kept: communicators, callbacks, joined: None };
@@ -204,7 +204,11 @@ impl Tasks {
             }
             manager.end_session();
         }
-        if has_bad_news { context.team.broadcast(|| verdict)? } else { Ok(()) }
+        let verdict = if has_bad_news { context.team.broadcast(|| verdict)? } else { Ok(()) };
+        if verdict.as_ref().is_err_and(|error| error.status == Status::Deadline) {
+            context.deadline.was_seen(&context.options);
+        }
+        verdict
     }
 
     fn work(
@@ -214,8 +218,8 @@ impl Tasks {
         call: Call,
         callbacks: impl FnMut(u32, &mut Task) -> i32,
     ) -> Result<Vote> {
-        let Context { team, options, journal, recorder, .. } = context;
-        let scene = &scene(team, options, journal, definitions, self.session);
+        let Context { team, options, deadline, journal, recorder, .. } = context;
+        let scene = &scene(team, options, deadline, journal, definitions, self.session);
         let runner =
             &mut RankRunner { team, kept: &mut self.communicators, callbacks, joined: None };
         let bench = &mut Bench {

@@ -1,7 +1,7 @@
 //! A link within one process, on virtual time, for tests.
 //!
 //! Letters take seeded, very uneven times, so they pass one another unless they share a sender, a
-//! receiver and a tag. Other ranks act between any two operations on the window.
+//! receiver and a tag. Other ranks act between any two operations on the window. Hosts' clocks differ.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
@@ -58,6 +58,8 @@ impl Network {
 pub struct SimulatedLink<'a> {
     pub network: &'a Network,
     pub rank: usize,
+    /// How far its host's clock is ahead of the network's.
+    pub lead: u64,
     /// Lets other ranks act for so many nanoseconds.
     pub meanwhile: &'a dyn Fn(u64),
 }
@@ -72,7 +74,7 @@ impl SimulatedLink<'_> {
 
 impl Link for SimulatedLink<'_> {
     fn now(&self) -> u64 {
-        self.network.now.get()
+        self.network.now.get() + self.lead
     }
 
     fn tick(&self) -> u64 {
@@ -80,7 +82,7 @@ impl Link for SimulatedLink<'_> {
     }
 
     fn send<T: Serialize>(&self, to: usize, tag: Tag, message: &T, body: &[Bytes]) {
-        let due = if to == self.rank { 0 } else { self.now() + self.network.delay() };
+        let due = if to == self.rank { 0 } else { self.network.now.get() + self.network.delay() };
         let posted = Posted { due, message: encode(message), body: body.concat().into() };
         self.network
             .streams
@@ -91,10 +93,10 @@ impl Link for SimulatedLink<'_> {
     }
 
     fn receive<T: DeserializeOwned>(&self, tag: Tag) -> Option<Letter<T>> {
-        let mut streams = self.network.streams.borrow_mut();
+        let (now, mut streams) = (self.network.now.get(), self.network.streams.borrow_mut());
         let (&(.., from), stream) = streams
             .range_mut((self.rank, tag, 0)..=(self.rank, tag, usize::MAX))
-            .filter(|(_, stream)| stream.front().is_some_and(|posted| posted.due <= self.now()))
+            .filter(|(_, stream)| stream.front().is_some_and(|posted| posted.due <= now))
             .min_by_key(|(_, stream)| stream[0].due)?;
         let Posted { message, body, .. } = stream.pop_front()?;
         Some(Letter { from, message: decode(&message), body: Ok(body) })

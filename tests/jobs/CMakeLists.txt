@@ -6,6 +6,7 @@ dole_warnings_as_errors(jobs_support)
 
 dole_add_test(jobs_resume SOURCES resume.c LIBRARIES jobs_support LAYOUTS 2 2x1:rma)
 dole_add_test(jobs_deadline SOURCES deadline.c LIBRARIES jobs_support LAYOUTS 1 2 2x2:messages)
+dole_add_test(jobs_clocks SOURCES clocks.c LIBRARIES jobs_support LAYOUTS 2x1:rma 3x1:messages)
 dole_add_test(jobs_files SOURCES files.c LIBRARIES jobs_support LAYOUTS 2x1:messages)
 
 dole_add_program(jobs_job SOURCES job.c LIBRARIES jobs_support rt)

@@ -6,6 +6,7 @@ use std::cell::{Cell, RefCell};
 use bytes::Bytes;
 
 use crate::compose::{Definitions, Id, Kind, Outcome, RawRule};
+use crate::deadline::Deadline;
 use crate::dice::Dice;
 use crate::error::Result;
 use crate::options::{ManagerWorks, Options};
@@ -71,6 +72,7 @@ impl Layout {
 struct Rank {
     pool: Pool,
     worker: Worker,
+    deadline: Deadline,
     session: u64,
     is_in_finish: bool,
     wakes_at: u64,
@@ -83,6 +85,8 @@ pub struct Cluster<'a> {
     callback: Callback<'a>,
     roster: Roster,
     places: Vec<Place>,
+    /// How far each pool's clock is ahead.
+    leads: Vec<u64>,
     /// A rank is borrowed while it is in a step.
     ranks: Vec<RefCell<Rank>>,
     manager: RefCell<Manager>,
@@ -140,12 +144,15 @@ impl<'a> Cluster<'a> {
         let places: Vec<Place> = (0..count).map(place).collect();
         let rank = |place: &Place| {
             let pool = Pool::new(&mut regions[place.pool].clone(), &options, place);
-            Rank { pool, worker: Worker::default(), session: 1, is_in_finish: false, wakes_at: 0 }
+            let (worker, deadline) = Default::default();
+            Rank { pool, worker, deadline, session: 1, is_in_finish: false, wakes_at: 0 }
         };
         let ranks: Vec<RefCell<Rank>> = places.iter().map(rank).map(RefCell::new).collect();
         let manager = RefCell::new(Manager::new(&ranks[options.manager].borrow().pool));
+        let network = Network::new(seed, has_window);
         Self {
-            network: Network::new(seed, has_window),
+            leads: roster.members.iter().map(|_| network.delay()).collect(),
+            network,
             options,
             definitions,
             callback,
@@ -312,17 +319,18 @@ impl<'a> Cluster<'a> {
     fn at<T>(
         &self,
         number: usize,
-        Rank { pool, worker, session, .. }: &mut Rank,
+        Rank { pool, worker, deadline, session, .. }: &mut Rank,
         action: impl FnOnce(&mut Worker, &mut Bench<SimulatedLink, Member>) -> T,
     ) -> T {
         self.steps.set(self.steps.get() + 1);
         assert!(self.steps.get() < STEP_LIMIT, "the run does not end");
-        let meanwhile = &|time| self.pass(time);
+        let (lead, meanwhile) = (self.leads[self.places[number].pool], &|time| self.pass(time));
         let scene = &Scene {
-            link: &SimulatedLink { network: &self.network, rank: number, meanwhile },
+            link: &SimulatedLink { network: &self.network, rank: number, lead, meanwhile },
             place: &self.places[number],
             roster: &self.roster,
             options: &self.options,
+            deadline,
             definitions: self.definitions,
             journal: None,
             round: *session,

@@ -7,6 +7,7 @@ use super::cluster::{Cluster, Layout, Visit};
 use crate::compose::tests::{AFTER, ON_RANK, PRIORITY, RANKS};
 use crate::compose::{Definitions, Outcome, RawRule};
 use crate::dice::{Dice, for_each_seed};
+use crate::error::Status;
 use crate::options::{OnError, Order};
 use crate::tasks::Task;
 
@@ -118,7 +119,7 @@ impl Run<'_> {
 }
 
 /// Returns whether a task of the session failed.
-fn check_session(plans: &[Plan], session: u64, retries: u32, stops: bool) -> bool {
+fn check_session(plans: &[Plan], session: u64, retries: u32, stops: bool, is_late: bool) -> bool {
     let of_session = || plans.iter().enumerate().filter(|(_, plan)| plan.session == session);
     let failed = of_session().any(|(_, plan)| matches!(plan.outcome, Some(Outcome::Failed(_))));
     for (id, plan) in of_session() {
@@ -134,7 +135,8 @@ fn check_session(plans: &[Plan], session: u64, retries: u32, stops: bool) -> boo
             }
             Outcome::Failed(_) => assert!(tries == retries + 1 && tries <= plan.failures),
             _ => {
-                assert!(plan.is_cancelled || !may_run || (stops && failed), "{id} is cancelled");
+                let is_halted = is_late || (stops && failed);
+                assert!(plan.is_cancelled || !may_run || is_halted, "{id} is cancelled");
                 assert!(tries <= plan.failures, "the value of task {id} was lost");
             }
         }
@@ -145,7 +147,9 @@ fn check_session(plans: &[Plan], session: u64, retries: u32, stops: bool) -> boo
 fn simulate(seed: u64, has_rules: bool) {
     let mut dice = Dice::new(!seed);
     let (retries, on_error) = (dice.below(3) as u32, dice.pick(&["stop", "continue"]));
-    let layout = Layout::new(&mut dice, &format!("retries={retries}, on_error={on_error}"));
+    let mut layout = Layout::new(&mut dice, &format!("retries={retries}, on_error={on_error}"));
+    layout.options.deadline = dice.one_in(4).then(|| 1 << (17 + dice.below(10)));
+    let has_deadline = layout.options.deadline.is_some();
     let (ranks, stops) = (layout.ranks(), layout.options.on_error == OnError::Stop);
     let mut definitions = Definitions::new(ranks);
     LENGTHS.iter().for_each(|length| _ = definitions.register(&length.to_string()));
@@ -179,9 +183,11 @@ fn simulate(seed: u64, has_rules: bool) {
                 _ => run.insert(),
             }
         }
-        let verdict = cluster.finish();
+        let status = cluster.finish().err().map(|error| error.status);
         run.take_results();
-        assert_eq!(verdict.is_err(), check_session(&plans.borrow(), session, retries, stops));
+        let is_late = has_deadline && status == Some(Status::Deadline);
+        let failed = check_session(&plans.borrow(), session, retries, stops, is_late);
+        assert!(is_late || status == failed.then_some(Status::Task), "{status:?}");
     }
 }
 
