@@ -77,11 +77,46 @@ static void it_holds_for_workers_whose_clocks_lag(void) {
     check_later_calls(d, "manager_works=no");
 }
 
+static int visits_before_the_jump;
+
+static void visit_and_jump(int64_t item) {
+    lead += visits_before_the_jump-- == 0 ? DEADLINE : 0;
+    count_visit(item);
+}
+
+/* One rank after another passes the deadline, at a seeded moment. A job that says it is done is. */
+static void jobs_that_one_clock_stops_lose_and_repeat_nothing(void) {
+    enum { ITEMS = 120 };
+    char options[64];
+    snprintf(options, sizeof options, JOURNAL ", deadline=%d", DEADLINE);
+    int jobs = 0;
+    for (int which = 0; which < WORKLOADS; which++) {
+        remove_journal();
+        uint64_t digest = run_on(check_ranks(), NULL, which, ITEMS).digest;
+        CHECK_EQ(take_visits(), ITEMS);
+        visit_time = 0.001;
+        outcome ended;
+        do {
+            dole_distributor *d = create(options);
+            bool jumps = ++jobs % check_ranks() == check_rank();
+            visits_before_the_jump = jumps ? (int)(mix(0, (uint64_t)jobs) % 20) : -1;
+            ended = workloads[which].run(d, ITEMS, visit_and_jump);
+            CHECK(ended.status != DOLE_OK || !dole_is_manager(d) || ended.digest == digest);
+            CHECK_OK(dole_destroy(&d));
+        } while (ended.status == DOLE_ERR_DEADLINE);
+        visit_time = 0;
+        CHECK_OK(ended.status);
+        CHECK_EQ(take_visits(), ITEMS);
+    }
+    CHECK_GE(jobs, WORKLOADS + 1);
+}
+
 int main(int argc, char **argv) {
     const check_case cases[] = {
         CHECK_CASE(it_counts_when_only_a_running_task_has_seen_it),
         CHECK_CASE(it_holds_for_a_manager_whose_clock_lags),
         CHECK_CASE(it_holds_for_workers_whose_clocks_lag),
+        CHECK_CASE(jobs_that_one_clock_stops_lose_and_repeat_nothing),
     };
     return CHECK_MAIN(argc, argv, cases);
 }
