@@ -34,8 +34,6 @@ enum Roll {
 pub struct Inbox {
     pub intake: Intake,
     pub assignments: VecDeque<Assignment>,
-    /// The payload that this rank asked for.
-    pub fetched: Option<Result<Bytes>>,
     cancelled: Vec<u64>,
     roll: Roll,
 }
@@ -54,7 +52,6 @@ impl Inbox {
                         self.intake.granted(scene, pool, round, headers, body);
                     }
                 }
-                ToWorker::Payload => self.fetched = Some(payload),
                 ToWorker::Pinned(header) => {
                     self.assignments.push_back(Assignment { header, payload, group: None })
                 }

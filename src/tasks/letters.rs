@@ -37,7 +37,7 @@ pub enum ToManager {
     },
     /// Tasks that the pool has not started, and will not.
     GiveBack(Vec<Header>),
-    /// Send the payload that is beside the ring.
+    /// Send the payload that is beside the ring, under [`Tag::Payload`].
     Fetch(u64),
     /// The answer to a roll call. The rank then waits for `Go` or `Dismiss`.
     Ready(u64),
@@ -51,7 +51,6 @@ pub enum ToWorker {
         absence: u64,
         headers: Vec<Header>,
     },
-    Payload,
     Pinned(Header),
     /// Every ticket that is out and has been cancelled, sorted.
     Cancelled(Vec<u64>),

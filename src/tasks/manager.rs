@@ -9,7 +9,7 @@ use super::batch::{self, is_job};
 use super::dock::Docks;
 use super::groups::Groups;
 use super::ledger::Ledger;
-use super::letters::{Ask, Scene, ToManager, ToWorker};
+use super::letters::{Ask, Scene, ToManager};
 use super::pinned::Pinned;
 use super::pool::{Pool, Word};
 use super::queue::Queue;
@@ -205,7 +205,7 @@ impl Manager {
                     }
                 }
                 ToManager::Fetch(ticket) => {
-                    scene.tell(rank, &ToWorker::Payload, &self.queue.beside[&ticket])
+                    scene.link.send(rank, Tag::Payload, &(), &self.queue.beside[&ticket])
                 }
                 ToManager::Ready(roll_call) => self.groups.answered(scene, rank, roll_call),
             }

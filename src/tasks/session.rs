@@ -274,6 +274,6 @@ impl Manager {
 
     /// A long letter moves only while its sender is in MPI, and this one's receiver is idle.
     pub(super) fn is_serving_a_payload<L: Link>(&self, scene: &Scene<L>) -> bool {
-        !self.queue.beside.is_empty() && scene.link.is_sending(Tag::ToWorker)
+        !self.queue.beside.is_empty() && scene.link.is_sending(Tag::Payload)
     }
 }

@@ -26,6 +26,7 @@ const LETTER_INTERVAL: u64 = 100 * MICROSECOND;
 enum Hand {
     /// Its payload is in the worker's buffer.
     Claimed(Header),
+    /// It has asked the manager for the payload.
     Fetching(Header),
     Assigned(Assignment),
     /// On the manager: it never left the queue's buffers.
@@ -66,6 +67,13 @@ impl Worker {
             self.next_letters = now + LETTER_INTERVAL;
             moved |= self.inbox.read(scene, bench.pool);
         }
+        if let Some(Hand::Fetching(header)) = self.hand
+            && let Some(letter) = scene.link.receive::<()>(Tag::Payload)
+        {
+            self.hand =
+                Some(Hand::Assigned(Assignment { header, payload: letter.body, group: None }));
+            moved = true;
+        }
         if let Some(record) = self.unwritten.take() {
             moved |= self.write(scene, bench.pool, record);
         }
@@ -89,8 +97,7 @@ impl Worker {
                 | Hand::Assigned(Assignment { header, .. })
                 | Hand::Own(Batch { header, .. }),
             ) => Some(*header),
-            Some(Hand::Fetching(header)) => self.inbox.fetched.as_ref().map(|_| *header),
-            None => None,
+            Some(Hand::Fetching(_)) | None => None,
         };
         let away = header.and_then(|header| self.paces.get(header.callback as usize)?.each());
         if is_remote && shipping::is_due(scene, bench.pool, now, away, self.last_was_job) {
@@ -100,9 +107,11 @@ impl Worker {
             moved = true;
         }
         let Some(header) = header else { return moved };
-        // A long letter moves only while its sender is in MPI.
+        // A long letter moves only while its sender is in MPI. A group cannot wait for that: the
+        // manager may be in it already, and reads nothing until this rank joins.
         if away.is_none_or(|away| away >= BURST)
             && !scene.place.is_manager()
+            && !matches!(self.hand, Some(Hand::Assigned(Assignment { group: Some(_), .. })))
             && scene.link.is_sending(Tag::ToManager)
         {
             return moved;
@@ -206,10 +215,7 @@ impl Worker {
         let began = scene.link.now();
         let count = match self.hand.take().expect("the header is the hand's") {
             Hand::Claimed(_) => self.run_burst(bench, header),
-            Hand::Fetching(_) => {
-                let payload = self.inbox.fetched.take().expect("it has come");
-                self.run_assignment(bench, Assignment { header, payload, group: None })
-            }
+            Hand::Fetching(_) => unreachable!("it cannot run without its payload"),
             Hand::Assigned(assignment) => self.run_assignment(bench, assignment),
             Hand::Own(batch) => {
                 let sort =

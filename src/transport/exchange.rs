@@ -66,9 +66,9 @@ impl Team {
 
     /// Collective: discards letters until none is under way, as MPI requires before it frees.
     pub fn drain(&self) -> Result<()> {
-        use Tag::{LoopClaims, LoopRecords, LoopResults, Notice, ToManager, ToWorker};
+        use Tag::{LoopClaims, LoopRecords, LoopResults, Notice, Payload, ToManager, ToWorker};
         loop {
-            let tags = [Notice, LoopClaims, LoopResults, LoopRecords, ToManager, ToWorker];
+            let tags = [Notice, LoopClaims, LoopResults, LoopRecords, ToManager, ToWorker, Payload];
             tags.into_iter().for_each(|tag| self.discard(tag));
             let sums = [self.post.borrow().balance, 0, 0, 0];
             if self.agree(Vote { sums, ..Vote::default() }, |_| false)?.sums[0] == 0 {

@@ -18,6 +18,8 @@ pub enum Tag {
     LoopRecords,
     ToManager,
     ToWorker,
+    /// The answer to a rank that does nothing else until it has it.
+    Payload,
 }
 
 pub struct Letter<T> {

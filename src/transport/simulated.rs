@@ -15,9 +15,6 @@ use super::link::{Letter, Link, Tag, WINDOW_BYTES, WINDOW_WORDS, Window, decode,
 use crate::dice::Dice;
 use crate::error::Result;
 
-/// A longer body needs its sender's attention until it has been received.
-const EAGER: usize = 1000;
-
 struct Posted {
     due: u64,
     message: Vec<u8>,
@@ -29,6 +26,8 @@ pub struct Network {
     pub dice: RefCell<Dice>,
     /// By receiver, tag and sender.
     streams: RefCell<BTreeMap<(usize, Tag, usize), VecDeque<Posted>>>,
+    /// A body this long is being sent until it has been received. The standard allows that of all.
+    least_long: usize,
     has_window: bool,
     words: RefCell<Vec<u64>>,
     bytes: RefCell<Vec<u8>>,
@@ -36,9 +35,11 @@ pub struct Network {
 
 impl Network {
     pub fn new(seed: u64, has_window: bool) -> Self {
+        let mut dice = Dice::new(seed);
         Self {
             now: Cell::new(0),
-            dice: RefCell::new(Dice::new(seed)),
+            least_long: dice.pick(&[0, 1, 1000, 1000]),
+            dice: RefCell::new(dice),
             streams: RefCell::default(),
             has_window,
             words: RefCell::new(vec![0; WINDOW_WORDS]),
@@ -106,7 +107,7 @@ impl Link for SimulatedLink<'_> {
         self.network.streams.borrow().iter().any(|(&(to, other, from), stream)| {
             (other, from) == (tag, self.rank)
                 && to != from
-                && stream.iter().any(|posted| posted.body.len() > EAGER)
+                && stream.iter().any(|posted| posted.body.len() >= self.network.least_long)
         })
     }
 

@@ -239,6 +239,22 @@ static void the_later_of_two_rivals_may_go_first(void) {
     EXPECT_NUMBERS(0);
 }
 
+/* Both inputs are too large for the ring, and the pinned one's rank is not there to receive it. */
+static void an_input_that_waits_for_its_rank_does_not_stop_the_manager(void) {
+    static const char input[3 << 20];
+    begin("manager_works=yes, order=completion");
+    if (dole_is_manager(d)) {
+        CHECK_OK(dole_insert_with(d, gives_rank, input, sizeof input,
+                                  RULES(RULE(ON_RANK, check_ranks() - 1)), NULL));
+        CHECK_OK(dole_insert(d, gives_rank, input, sizeof input, NULL));
+        CHECK_OK(dole_run(d, 1, BOARD_PATIENCE_SECONDS));
+        EXPECT_NUMBERS(0);
+    }
+    check_barrier();
+    CHECK_OK(dole_finish(d));
+    EXPECT_NUMBERS(check_ranks() - 1);
+}
+
 SUITE(constraints, CHECK_CASE(inputs_arrive_in_the_order_of_the_rules),
       CHECK_CASE(inputs_of_any_size_arrive_whole_and_aligned),
       CHECK_CASE(a_graph_grows_while_it_runs),
@@ -246,6 +262,7 @@ SUITE(constraints, CHECK_CASE(inputs_arrive_in_the_order_of_the_rules),
       CHECK_CASE(priorities_order_active_tasks_and_do_not_jump_a_queue),
       CHECK_CASE(priorities_place_tasks_among_plain_ones),
       CHECK_CASE(pinned_tasks_run_on_their_rank_even_an_idle_manager),
+      CHECK_CASE(an_input_that_waits_for_its_rank_does_not_stop_the_manager),
       CHECK_CASE(a_semaphore_fills_its_places_and_no_more),
       CHECK_CASE(hosts_that_were_idle_before_dole_finish_get_work_in_it),
       CHECK_CASE(readers_behind_a_writer_start_together_and_never_pass_it),

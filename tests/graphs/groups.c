@@ -143,8 +143,33 @@ static void cancelling_reaches_every_member_and_a_waiting_group_starts_whole_or_
     CHECK_EQ(board[RUNS], workers);
 }
 
+static int give_a_long_result(dole_task *task, const void *input, size_t size, void *user) {
+    (void)input, (void)size, (void)user;
+    static const char result[120000];
+    check_sleep(200e-6);
+    return dole_task_set_result(task, result, sizeof result);
+}
+
+/* The rank says that it is ready and then sends its result, when the manager is in the group. */
+static void a_member_joins_while_its_last_result_is_still_on_its_way(void) {
+    enum { ROUNDS = 50 };
+    begin("");
+    dole_kind long_result = enroll(d, give_a_long_result, NULL);
+    dole_kind whole = enroll(d, gather_ranks, NULL);
+    for (int n = 0; n < ROUNDS && dole_is_manager(d); n++) {
+        insert(long_result, 0, RULES(RULE(ON_RANK, check_ranks() - 1)));
+        insert(whole, check_ranks(), RULES(RULE(RANKS, check_ranks())));
+        CHECK_OK(dole_run(d, 2, INFINITY));
+        EXPECT(DOLE_OK);
+        EXPECT_NUMBERS((1 << check_ranks()) - 1);
+    }
+    CHECK_OK(dole_finish(d));
+    CHECK_EQ(board[RUNS], ROUNDS * check_ranks());
+}
+
 SUITE(groups, CHECK_CASE(groups_of_mixed_sizes_run_beside_single_tasks),
       CHECK_CASE(member_0_gives_the_outcome_and_any_member_can_fail_it),
       CHECK_CASE(ranks_apply_to_each_task_of_a_computation_and_include_a_pinned_rank),
+      CHECK_CASE(a_member_joins_while_its_last_result_is_still_on_its_way),
       CHECK_CASE(a_group_of_every_rank_does_not_starve),
       CHECK_CASE(cancelling_reaches_every_member_and_a_waiting_group_starts_whole_or_not_at_all));

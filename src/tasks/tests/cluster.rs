@@ -94,8 +94,8 @@ pub struct Cluster<'a> {
     votes: Cell<u64>,
     tallied: Cell<u64>,
     steps: Cell<u64>,
-    /// The groups that each rank has joined.
-    joined: RefCell<Vec<Vec<Vec<usize>>>>,
+    /// For each rank, the group whose other members it waits for.
+    joined: RefCell<Vec<Option<Vec<usize>>>>,
 }
 
 struct Member<'a> {
@@ -112,10 +112,16 @@ impl Runner for Member<'_> {
         (cluster.callback)(Visit { callback, rank, session, group, work }, task)
     }
 
-    /// One thread cannot wait here, so [`Cluster::check_groups`] shows that it could have.
+    /// A member reads no letter until all have come. In one thread only the manager can wait
+    /// here, so a worker does its waiting before its next step.
     fn join(&mut self, group: &Group, able: Result<()>) -> Result<()> {
+        let Member { cluster, rank, .. } = *self;
         self.group = group.members.clone();
-        self.cluster.joined.borrow_mut()[self.rank].push(self.group.clone());
+        cluster.join(rank, &self.group);
+        while rank == cluster.options.manager && cluster.waits_for_its_group(rank) {
+            cluster.count_step();
+            cluster.pass(cluster.network.delay());
+        }
         able
     }
 
@@ -163,7 +169,7 @@ impl<'a> Cluster<'a> {
             votes: Cell::new(0),
             tallied: Cell::new(0),
             steps: Cell::new(0),
-            joined: RefCell::new(vec![Vec::new(); count]),
+            joined: RefCell::new(vec![None; count]),
         }
     }
 
@@ -235,9 +241,10 @@ impl<'a> Cluster<'a> {
         self.run(u64::MAX);
         release();
         while self.votes.get() < self.session() * (self.ranks.len() as u64 - 1) {
+            self.count_step();
             self.pass(self.network.delay());
         }
-        self.check_groups();
+        assert!(self.joined.borrow().iter().all(Option::is_none), "a member never came");
         self.tallied.set(self.session());
         self.ranks[self.options.manager].borrow_mut().session += 1;
         let manager = &mut self.manager.borrow_mut();
@@ -265,7 +272,8 @@ impl<'a> Cluster<'a> {
     pub fn pass(&self, nanoseconds: u64) {
         let end = self.network.now.get() + nanoseconds;
         loop {
-            let free = (0..self.ranks.len()).filter(|&rank| rank != self.options.manager);
+            let free = (0..self.ranks.len())
+                .filter(|&rank| rank != self.options.manager && !self.waits_for_its_group(rank));
             let times = free.filter_map(|r| Some((self.ranks[r].try_borrow().ok()?.wakes_at, r)));
             let next = times.min().filter(|&(time, _)| time <= end);
             self.network.now.set(self.network.now.get().max(next.map_or(end, |next| next.0)));
@@ -322,8 +330,7 @@ impl<'a> Cluster<'a> {
         Rank { pool, worker, deadline, session, .. }: &mut Rank,
         action: impl FnOnce(&mut Worker, &mut Bench<SimulatedLink, Member>) -> T,
     ) -> T {
-        self.steps.set(self.steps.get() + 1);
-        assert!(self.steps.get() < STEP_LIMIT, "the run does not end");
+        self.count_step();
         let (lead, meanwhile) = (self.leads[self.places[number].pool], &|time| self.pass(time));
         let scene = &Scene {
             link: &SimulatedLink { network: &self.network, rank: number, lead, meanwhile },
@@ -340,15 +347,20 @@ impl<'a> Cluster<'a> {
         action(worker, &mut Bench { scene, pool, runner, recorder: None })
     }
 
-    /// Real members wait for one another, so some group must always be next for all of its own.
-    fn check_groups(&self) {
+    fn count_step(&self) {
+        self.steps.set(self.steps.get() + 1);
+        assert!(self.steps.get() < STEP_LIMIT, "the run does not end");
+    }
+
+    fn join(&self, rank: usize, members: &[usize]) {
         let joined = &mut self.joined.borrow_mut();
-        while joined.iter().any(|groups| !groups.is_empty()) {
-            let all_there = |g: &&Vec<usize>| g.iter().all(|&rank| joined[rank].first() == Some(g));
-            let next = joined.iter().filter_map(|groups| groups.first()).find(all_there).cloned();
-            for rank in next.expect("groups wait for one another") {
-                joined[rank].remove(0);
-            }
+        joined[rank] = Some(members.to_vec());
+        if members.iter().all(|&member| joined[member] == joined[rank]) {
+            members.iter().for_each(|&member| joined[member] = None);
         }
+    }
+
+    fn waits_for_its_group(&self, rank: usize) -> bool {
+        self.joined.borrow()[rank].is_some()
     }
 }
