@@ -40,7 +40,7 @@ impl Distributor {
     }
 
     #[inline]
-    pub fn require_manager(&self, name: &str) -> Result<()> {
+    pub fn require_manager(&mut self, name: &str) -> Result<()> {
         let place = &self.context.team.place;
         if !place.is_manager() {
             let (rank, manager) = (place.rank, place.manager);
@@ -49,7 +49,7 @@ impl Distributor {
                 "{name} was called on rank {rank}, but only the manager, rank {manager}, may; test dole_is_manager first"
             );
         }
-        self.context.team.check_whole()
+        self.tasks.check_whole(&self.context, &self.definitions)
     }
 
     /// Collective.

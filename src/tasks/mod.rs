@@ -28,6 +28,7 @@ mod shipping;
 mod task;
 #[cfg(test)]
 mod tests;
+mod withdrawal;
 mod worker;
 
 use std::cell::RefCell;

@@ -78,6 +78,7 @@ impl Tasks {
         let entered = context.enter();
         let outcome = self.manage(context, definitions, goal, callbacks);
         context.leave(entered);
+        self.check_whole(context, definitions)?;
         self.manager().ledger.troubles.interruption().and(outcome)
     }
 
@@ -183,13 +184,14 @@ impl Tasks {
         let tally = if self.manager.is_some() {
             // Its errors show again in the vote, or in the verdict.
             _ = self.manage(context, definitions, EVERYTHING, callbacks);
-            context.team.check_whole()?;
+            self.check_whole(context, definitions)?;
             self.release_workers(context, definitions);
             verdict = self.manager().ledger.troubles.verdict();
             let flags = if verdict.is_err() { HAS_BAD_NEWS } else { 0 };
             call.agree(&context.team, Ok(()), Vote { flags, ..Vote::default() })
         } else {
             self.work(context, definitions, call, callbacks)
+                .inspect_err(|_| _ = self.check_whole(context, definitions))
         };
         context.leave(entered);
         let has_bad_news = tally?.flags & HAS_BAD_NEWS != 0;

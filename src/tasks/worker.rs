@@ -9,7 +9,7 @@ use super::batch::{BESIDE, Batch, Header, LARGE, is_job};
 use super::call::Bench;
 use super::inbox::{Assignment, Inbox};
 use super::intake::give_back;
-use super::letters::{Scene, ToManager};
+use super::letters::{Group, Scene, ToManager};
 use super::pool::{Pool, VERY_SHORT, Word};
 use super::record::Record;
 use super::shipping;
@@ -197,6 +197,14 @@ impl Worker {
     /// Whether the rank holds a task that it has yet to run or to report.
     pub fn has_work_in_hand(&self) -> bool {
         self.hand.is_some() || self.unwritten.is_some() || self.inbox.has_a_group_to_join()
+    }
+
+    /// For a rank that will run nothing more: the group that waits for it, if there is one.
+    pub fn take_group(&mut self) -> Option<Group> {
+        match &mut self.hand {
+            Some(Hand::Assigned(Assignment { group: group @ Some(_), .. })) => group.take(),
+            _ => self.inbox.assignments.front_mut()?.group.take(),
+        }
     }
 
     /// The rank is leaving `dole_finish`.

@@ -103,7 +103,36 @@ static void a_rank_that_abandons_does_not_wait_for_ever(void) {
     check_works(shared(""));
 }
 
+/* Ranks are ready for a group when they hear, and a manager on another host has yet to hear. */
+static void a_group_that_is_forming_breaks_up_when_a_rank_abandons(void) {
+    if (check_ranks() < 3)
+        return;
+    board_clear();
+    dole_distributor *d = create("manager_works=yes");
+    dole_kind kind = enroll(d, echo, NULL);
+    const dole_rule all_but_one = {DOLE_RULE_RANKS, check_ranks() - 1};
+    const char *who = text("rank %d has abandoned", check_ranks() - 1);
+    if (is_last_rank()) {
+        BOARD_AWAIT(0, 1);
+        abandon(d);
+        board[0] = 2;
+    } else if (dole_is_manager(d)) {
+        for (int n = 0; n < 10; n++, check_sleep(0.02))
+            CHECK_OK(dole_insert_with(d, kind, NULL, 0, &all_but_one, 1, NULL));
+        board[0] = 1;
+        BOARD_AWAIT(0, 2);
+        check_sleep(0.05);
+        CHECK_STATUS(dole_run(d, 10, INFINITY), DOLE_ERR_STATE, who);
+    } else {
+        CHECK_STATUS(dole_finish(d), DOLE_ERR_STATE, who);
+    }
+    check_barrier();
+    if (!is_last_rank())
+        destroy(d);
+}
+
 SUITE(leaving, CHECK_CASE(refusing_stands_in_for_any_collective),
       CHECK_CASE(refusing_needs_an_error_status), CHECK_CASE(tasks_survive_a_refused_finish),
       CHECK_CASE(every_rank_may_abandon), CHECK_CASE(the_others_are_told_of_a_rank_that_abandons),
+      CHECK_CASE(a_group_that_is_forming_breaks_up_when_a_rank_abandons),
       CHECK_LONG_CASE(a_rank_that_abandons_does_not_wait_for_ever));
