@@ -65,9 +65,12 @@ static void cycle(int number) {
     CHECK_EQ(alive.requests, 0);
 }
 
-/* Open MPI 5.0 keeps some 30 KB of every window between hosts, whoever makes it. */
-static int64_t kilobytes_kept_of_a_window(void) {
-    enum { ROUNDS = 3, WINDOWS = 4 };
+/* Whoever makes the window, Open MPI 5.0 keeps some 30 KB of each between hosts. MPICH 4.0 keeps
+ * 64 bytes of each shared one, in processes whose heap has bit 31 set in its address. */
+static int64_t bytes_kept_by_mpi_of_a_window(void) {
+    enum { ROUNDS = 8, WINDOWS = 8 };
+    MPI_Comm host;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     int64_t least = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         int64_t before = held().heap_bytes;
@@ -78,17 +81,19 @@ static int64_t kilobytes_kept_of_a_window(void) {
             MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
             MPI_Win_unlock(0, window);
             MPI_Win_free(&window);
+            MPI_Win_allocate_shared(65536, 1, MPI_INFO_NULL, host, &base, &window);
+            MPI_Win_free(&window);
         }
-        int64_t each = (held().heap_bytes - before) / WINDOWS / 1024;
+        int64_t each = (held().heap_bytes - before) / WINDOWS;
         least = each < least ? each : least;
     }
+    MPI_Comm_free(&host);
     return least > 0 ? least : 0;
 }
 
 /* MPI's own pools and connections grow at first, and now and then later; a leak grows always. */
 static void check_cycles(int per_round) {
     enum { ROUNDS = 4, WINDOWS_PER_CYCLE = 2 };
-    int64_t bytes_per_cycle = 16 + WINDOWS_PER_CYCLE * 2 * 1024 * kilobytes_kept_of_a_window();
     holdings least = {INT64_MAX, INT64_MAX, INT64_MAX};
     for (int round = 0; round < ROUNDS; round++) {
         holdings before = held();
@@ -102,6 +107,7 @@ static void check_cycles(int per_round) {
         KEEP_LEAST(shared_mappings);
         KEEP_LEAST(open_files);
     }
+    int64_t bytes_per_cycle = 16 + WINDOWS_PER_CYCLE * 2 * bytes_kept_by_mpi_of_a_window();
     printf(
         "rank %d: the heap grew by %lld bytes in the best round of %d cycles; each may add %lld\n",
         check_rank(), (long long)least.heap_bytes, per_round, (long long)bytes_per_cycle);
