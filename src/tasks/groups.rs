@@ -78,7 +78,7 @@ impl Groups {
             self.called.iter().for_each(|&rank| {
                 scene.tell(
                     rank,
-                    &ToWorker::RollCall { number: self.roll_call, session: scene.session },
+                    &ToWorker::RollCall { number: self.roll_call, round: scene.round },
                     &[],
                 )
             });
@@ -154,7 +154,7 @@ impl Groups {
             {
                 scene.tell(
                     rank,
-                    &ToWorker::RollCall { number: self.roll_call, session: scene.session },
+                    &ToWorker::RollCall { number: self.roll_call, round: scene.round },
                     &[],
                 );
             }

@@ -24,7 +24,7 @@ enum Roll {
     Free,
     Called {
         number: u64,
-        session: u64,
+        round: u64,
     },
     /// It has answered, and may start nothing until the manager says.
     Ready,
@@ -57,9 +57,7 @@ impl Inbox {
                 }
                 ToWorker::Cancelled(tickets) => self.cancelled = tickets,
                 ToWorker::Stop { session } => pool.stop(session),
-                ToWorker::RollCall { number, session } => {
-                    self.roll = Roll::Called { number, session }
-                }
+                ToWorker::RollCall { number, round } => self.roll = Roll::Called { number, round },
                 ToWorker::Dismiss => self.roll = Roll::Free,
                 ToWorker::Go(header, group) => {
                     self.assignments.push_front(Assignment { header, payload, group: Some(group) });
@@ -88,10 +86,11 @@ impl Inbox {
         self.roll == Roll::Ready || self.has_a_group_to_join()
     }
 
-    /// For an idle rank.
+    /// For an idle rank. It leaves a later round's call for later: the answer would keep it in a
+    /// `dole_finish` that is over.
     pub fn answer_roll_call<L: Link>(&mut self, scene: &Scene<L>) {
-        if let Roll::Called { number, session } = self.roll
-            && session == scene.session
+        if let Roll::Called { number, round } = self.roll
+            && round <= scene.round
         {
             scene.tell_manager(ToManager::Ready(number), &[]);
             self.roll = Roll::Ready;

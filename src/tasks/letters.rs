@@ -59,7 +59,7 @@ pub enum ToWorker {
     },
     RollCall {
         number: u64,
-        session: u64,
+        round: u64,
     },
     Dismiss,
     Go(Header, Group),

@@ -238,7 +238,7 @@ impl Tasks {
             if self.worker.step(bench, true) {
                 patience.reset();
                 team.check_while_busy()?;
-            } else if let Some(tally) = team.tally().filter(|_| !self.worker.inbox.is_promised()) {
+            } else if let Some(tally) = team.tally().filter(|_| !self.worker.is_promised()) {
                 break tally;
             } else {
                 team.pause(&mut patience)?;

@@ -28,7 +28,7 @@ impl Tasks {
             if let Some(group) = self.worker.take_group() {
                 self.communicators.decline(team, &group, reason.clone());
             }
-            if !self.worker.inbox.is_promised() {
+            if !self.worker.is_promised() {
                 return;
             }
             _ = team.pause(&mut patience);

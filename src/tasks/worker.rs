@@ -111,7 +111,7 @@ impl Worker {
         // manager may be in it already, and reads nothing until this rank joins.
         if away.is_none_or(|away| away >= BURST)
             && !scene.place.is_manager()
-            && !matches!(self.hand, Some(Hand::Assigned(Assignment { group: Some(_), .. })))
+            && !self.holds_a_group()
             && scene.link.is_sending(Tag::ToManager)
         {
             return moved;
@@ -197,6 +197,15 @@ impl Worker {
     /// Whether the rank holds a task that it has yet to run or to report.
     pub fn has_work_in_hand(&self) -> bool {
         self.hand.is_some() || self.unwritten.is_some() || self.inbox.has_a_group_to_join()
+    }
+
+    fn holds_a_group(&self) -> bool {
+        matches!(self.hand, Some(Hand::Assigned(Assignment { group: Some(_), .. })))
+    }
+
+    /// Whether the other members of a group may be counting on this rank.
+    pub fn is_promised(&self) -> bool {
+        self.holds_a_group() || self.inbox.is_promised()
     }
 
     /// For a rank that will run nothing more: the group that waits for it, if there is one.

@@ -73,7 +73,7 @@ struct Rank {
     pool: Pool,
     worker: Worker,
     deadline: Deadline,
-    session: u64,
+    round: u64,
     is_in_finish: bool,
     wakes_at: u64,
 }
@@ -90,9 +90,10 @@ pub struct Cluster<'a> {
     /// A rank is borrowed while it is in a step.
     ranks: Vec<RefCell<Rank>>,
     manager: RefCell<Manager>,
-    /// How many calls of `dole_finish` workers have made, and how many have been tallied.
+    /// How many calls of `dole_finish` workers have made.
     votes: Cell<u64>,
-    tallied: Cell<u64>,
+    /// The session that each round so far belongs to. All but the last have been tallied.
+    sessions: RefCell<Vec<u64>>,
     steps: Cell<u64>,
     /// For each rank, the group whose other members it waits for.
     joined: RefCell<Vec<Option<Vec<usize>>>>,
@@ -151,7 +152,7 @@ impl<'a> Cluster<'a> {
         let rank = |place: &Place| {
             let pool = Pool::new(&mut regions[place.pool].clone(), &options, place);
             let (worker, deadline) = Default::default();
-            Rank { pool, worker, deadline, session: 1, is_in_finish: false, wakes_at: 0 }
+            Rank { pool, worker, deadline, round: 1, is_in_finish: false, wakes_at: 0 }
         };
         let ranks: Vec<RefCell<Rank>> = places.iter().map(rank).map(RefCell::new).collect();
         let manager = RefCell::new(Manager::new(&ranks[options.manager].borrow().pool));
@@ -167,14 +168,18 @@ impl<'a> Cluster<'a> {
             ranks,
             manager,
             votes: Cell::new(0),
-            tallied: Cell::new(0),
+            sessions: RefCell::new(vec![1]),
             steps: Cell::new(0),
             joined: RefCell::new(vec![None; count]),
         }
     }
 
     pub fn session(&self) -> u64 {
-        self.tallied.get() + 1
+        self.sessions.borrow()[self.round() as usize - 1]
+    }
+
+    fn round(&self) -> u64 {
+        self.sessions.borrow().len() as u64
     }
 
     /// Inserts `count` tasks whose inputs lie end to end.
@@ -234,23 +239,48 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// The manager leaves as soon as all have voted. Workers hear of that later, one by one.
+    /// The manager makes another collective call, so the workers' `dole_finish` fails.
+    pub fn refuse(&self) {
+        self.vote(self.session());
+    }
+
     pub fn finish(&self) -> Result<()> {
-        let release = || self.as_manager(|manager, _, bench| manager.release_workers(bench.scene));
-        release();
+        self.release_workers();
         self.run(u64::MAX);
-        release();
-        while self.votes.get() < self.session() * (self.ranks.len() as u64 - 1) {
-            self.count_step();
-            self.pass(self.network.delay());
-        }
-        assert!(self.joined.borrow().iter().all(Option::is_none), "a member never came");
-        self.tallied.set(self.session());
-        self.ranks[self.options.manager].borrow_mut().session += 1;
+        self.vote(self.session() + 1);
         let manager = &mut self.manager.borrow_mut();
         let verdict = manager.ledger.troubles.verdict();
         manager.end_session();
         verdict
+    }
+
+    /// Acts as if, all through `program`, a rank that is shipping had lost its core in every pool.
+    pub fn stall_shipping(&self, program: impl FnOnce()) {
+        self.await_workers();
+        let pools = || self.roster.members.iter().map(|members| self.ranks[members[0]].borrow());
+        pools().for_each(|rank| assert!(rank.pool.take_role(Word::Shipping)));
+        program();
+        pools().for_each(|rank| rank.pool.leave_role(Word::Shipping));
+    }
+
+    /// Until all have voted in this round.
+    fn await_workers(&self) {
+        while self.votes.get() < self.round() * (self.ranks.len() as u64 - 1) {
+            self.count_step();
+            self.pass(self.network.delay());
+        }
+    }
+
+    fn release_workers(&self) {
+        self.as_manager(|manager, _, bench| manager.release_workers(bench.scene));
+    }
+
+    /// The manager leaves as soon as all have voted. Workers hear of that later, one by one.
+    fn vote(&self, next_session: u64) {
+        self.release_workers();
+        self.await_workers();
+        self.sessions.borrow_mut().push(next_session);
+        self.ranks[self.options.manager].borrow_mut().round += 1;
     }
 
     pub fn take_results(&self) -> Vec<(Id, i32, Outcome)> {
@@ -297,11 +327,10 @@ impl<'a> Cluster<'a> {
             self.votes.set(self.votes.get() + 1);
             present(&rank.pool, 1);
         }
-        let has_heard =
-            self.tallied.get() >= rank.session && self.network.dice.borrow_mut().one_in(4);
+        let has_heard = self.round() > rank.round && self.network.dice.borrow_mut().one_in(4);
         let (moved, leaves) = self.at(number, rank, |worker, bench| {
             let moved = worker.step(bench, true);
-            let leaves = !moved && has_heard && !worker.inbox.is_promised();
+            let leaves = !moved && has_heard && !worker.is_promised();
             if leaves {
                 present(bench.pool, u64::MAX);
                 worker.leave(bench.scene, bench.pool);
@@ -311,7 +340,9 @@ impl<'a> Cluster<'a> {
         if !leaves {
             return self.pause(moved);
         }
-        (rank.is_in_finish, rank.session) = (false, rank.session + 1);
+        let is_awaited = self.joined.borrow().iter().flatten().any(|group| group.contains(&number));
+        assert!(!is_awaited, "rank {number} leaves while a group waits for it");
+        (rank.is_in_finish, rank.round) = (false, rank.round + 1);
         self.network.delay()
     }
 
@@ -327,11 +358,12 @@ impl<'a> Cluster<'a> {
     fn at<T>(
         &self,
         number: usize,
-        Rank { pool, worker, deadline, session, .. }: &mut Rank,
+        Rank { pool, worker, deadline, round, .. }: &mut Rank,
         action: impl FnOnce(&mut Worker, &mut Bench<SimulatedLink, Member>) -> T,
     ) -> T {
         self.count_step();
         let (lead, meanwhile) = (self.leads[self.places[number].pool], &|time| self.pass(time));
+        let session = self.sessions.borrow()[*round as usize - 1];
         let scene = &Scene {
             link: &SimulatedLink { network: &self.network, rank: number, lead, meanwhile },
             place: &self.places[number],
@@ -340,10 +372,10 @@ impl<'a> Cluster<'a> {
             deadline,
             definitions: self.definitions,
             journal: None,
-            round: *session,
-            session: *session,
+            round: *round,
+            session,
         };
-        let runner = &mut Member { cluster: self, rank: number, session: *session, group: vec![] };
+        let runner = &mut Member { cluster: self, rank: number, session, group: vec![] };
         action(worker, &mut Bench { scene, pool, runner, recorder: None })
     }
 

@@ -168,6 +168,7 @@ fn simulate(seed: u64, has_rules: bool) {
         in_order,
         yielded: 0,
     };
+    let refuses = run.dice.one_in(3);
     for session in 1..=3 {
         for _ in 0..run.dice.below(20) {
             let inserted = plans.borrow().len();
@@ -180,6 +181,15 @@ fn simulate(seed: u64, has_rules: bool) {
                     plans.borrow_mut()[id].is_cancelled = true;
                     cluster.cancel(id as i64);
                 }
+                5 if refuses => cluster.refuse(),
+                6 if refuses => cluster.stall_shipping(|| {
+                    for _ in 0..4 {
+                        run.insert();
+                        cluster.pass(10 * cluster.network.delay());
+                    }
+                    cluster.refuse();
+                    cluster.pass(10 * cluster.network.delay());
+                }),
                 _ => run.insert(),
             }
         }
