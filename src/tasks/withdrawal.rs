@@ -19,11 +19,14 @@ impl Tasks {
     #[cold]
     fn withdraw(&mut self, context: &Context, definitions: &Definitions, reason: &Error) {
         self.release_workers(context, definitions);
+        // If MPI itself has failed, the manager's word may never come.
+        if reason.status == Status::Mpi {
+            return;
+        }
         let Context { team, options, deadline, journal, .. } = context;
         let scene = &scene(team, options, deadline, journal, definitions, self.session);
         let mut patience = Patience::default();
-        // If MPI itself has failed, the manager's word may never come.
-        while reason.status != Status::Mpi {
+        loop {
             self.worker.inbox.read(scene, &mut self.pool);
             if let Some(group) = self.worker.take_group() {
                 self.communicators.decline(team, &group, reason.clone());
