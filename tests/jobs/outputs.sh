@@ -33,7 +33,7 @@ expect terminal $'\r''loop 0 \[#+-+\] [0-9]+/60 .* left *'$'\r''loop 0 \[#+\] 60
 for layout in 3 2x2:messages 2x2:rma; do
     job "report=report.json, trace=trace.json" "$layout" all 40 sleep=0.002 >out 2>err
     # Open MPI's launcher warns when it loses a race with a daemon that it has just started.
-    ! grep -qv 'plm:rsh: Warning: setpgid' err || fail "a report to a file also printed" err
+    ! grep -qv 'plm:[rs]sh: Warning: setpgid' err || fail "a report to a file also printed" err
     holds report.json '.loops.items == 80 and .total.items == 80 + 40 + 40 + 6 * 40'
     holds report.json '[.kinds[] | {(.name): .items}] | add
         == {tasks: 40, graph: 40, computation: 40, spawn: 40, step: 160}'
