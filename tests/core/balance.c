@@ -38,25 +38,28 @@ static void every_rank_works_on_a_loop(void) {
 
 enum { CLUMP_BEGIN = 700000, CLUMP_LENGTH = 200 };
 
+/* Over TCP, a one-sided claim moves only while the manager is in MPI. */
+static void sleep_beside_mpi(int milliseconds) {
+    for (int turn = 0, any; turn < 4 * milliseconds; turn++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &any, MPI_STATUS_IGNORE);
+        check_sleep(0.25e-3);
+    }
+}
+
+/* A rank that has had half of the clump slows down, which gives late ranks seconds to join in. */
 static int sleep_in_clump(int64_t index, void *result, void *share) {
     (void)result;
-    if (index >= CLUMP_BEGIN && index < CLUMP_BEGIN + CLUMP_LENGTH) {
-        ++*(int64_t *)share;
-        check_sleep(1e-3);
-    }
+    if (index >= CLUMP_BEGIN && index < CLUMP_BEGIN + CLUMP_LENGTH)
+        sleep_beside_mpi(++*(int64_t *)share > CLUMP_LENGTH / 2 ? 100 : 1);
     return 0;
 }
 
 static void a_clump_of_costly_indices_is_shared_within_a_host(void) {
     if (check_max(ranks_on_this_host() == 1))
         return;
-    /* Which indices share a chunk depends on timing, so one well-shared loop in three will do. */
-    int64_t largest = CLUMP_LENGTH;
-    for (int attempt = 0; attempt < 3 && largest > CLUMP_LENGTH * 3 / 4; attempt++) {
-        int64_t share = 0;
-        CHECK_OK(dole_for(shared(""), 0, 1000000, sleep_in_clump, &share, 0, NULL));
-        largest = check_max(share);
-    }
+    int64_t share = 0;
+    CHECK_OK(dole_for(shared(""), 0, 1000000, sleep_in_clump, &share, 0, NULL));
+    int64_t largest = check_max(share);
     CHECK_LE(largest, CLUMP_LENGTH * 3 / 4);
 }
 
