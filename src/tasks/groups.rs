@@ -75,14 +75,12 @@ impl Groups {
         if self.called.is_empty() {
             self.roll_call += 1;
             self.called.extend((0..scene.place.ranks).filter(|&rank| rank != scene.place.manager));
-            self.called.iter().for_each(|&rank| {
-                scene.tell(
-                    rank,
-                    &ToWorker::RollCall { number: self.roll_call, round: scene.round },
-                    &[],
-                )
-            });
+            self.called.iter().for_each(|&rank| self.call(scene, rank));
         }
+    }
+
+    fn call<L: Link>(&self, scene: &Scene<L>, rank: usize) {
+        scene.tell(rank, &ToWorker::RollCall { number: self.roll_call, round: scene.round }, &[]);
     }
 
     pub fn dismiss<L: Link>(&mut self, scene: &Scene<L>) {
@@ -152,11 +150,7 @@ impl Groups {
                 .get_mut(&scene.roster.pool_of[rank])
                 .is_some_and(|ready| ready.remove(&rank))
             {
-                scene.tell(
-                    rank,
-                    &ToWorker::RollCall { number: self.roll_call, round: scene.round },
-                    &[],
-                );
+                self.call(scene, rank);
             }
         }
         self.launched.insert(

@@ -81,9 +81,8 @@ impl Inbox {
         self.assignments.front().is_some_and(|next| next.group.is_some())
     }
 
-    /// Whether the other members of a group may be counting on this rank.
-    pub fn is_promised(&self) -> bool {
-        self.roll == Roll::Ready || self.has_a_group_to_join()
+    pub fn has_answered(&self) -> bool {
+        self.roll == Roll::Ready
     }
 
     /// For an idle rank. It leaves a later round's call for later: the answer would keep it in a

@@ -128,7 +128,7 @@ impl Worker {
     }
 
     fn take<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool, claims: bool) -> Option<Hand> {
-        let waits = self.inbox.is_promised() || self.inbox.intake.must_wait(scene.place.seats);
+        let waits = self.inbox.has_answered() || self.inbox.intake.must_wait(scene.place.seats);
         if waits && !self.inbox.has_a_group_to_join() {
             return None;
         }
@@ -205,7 +205,7 @@ impl Worker {
 
     /// Whether the other members of a group may be counting on this rank.
     pub fn is_promised(&self) -> bool {
-        self.holds_a_group() || self.inbox.is_promised()
+        self.inbox.has_answered() || self.inbox.has_a_group_to_join() || self.holds_a_group()
     }
 
     /// For a rank that will run nothing more: the group that waits for it, if there is one.
