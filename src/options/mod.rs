@@ -55,6 +55,17 @@ pub enum OnError {
     Continue,
 }
 
+/// What is checked before a journal's records are used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Resume {
+    /// The program is the same, and a sample gives the same results.
+    Strict,
+    /// A sample gives the same results.
+    Checked,
+    Trusted,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Report {
@@ -78,6 +89,7 @@ pub struct Options {
     pub on_error: OnError,
     pub retries: u32,
     pub journal: Option<PathBuf>,
+    pub resume: Resume,
     /// In nanoseconds since `dole_create`.
     pub deadline: Option<u64>,
     pub progress: bool,
@@ -101,6 +113,7 @@ impl Default for Options {
             on_error: OnError::Stop,
             retries: 0,
             journal: None,
+            resume: Resume::Strict,
             deadline: None,
             progress: false,
             report: Report::No,
@@ -158,6 +171,7 @@ impl Options {
             ("transport", self.transport != next.transport),
             ("ranks_per_host", self.ranks_per_host != next.ranks_per_host),
             ("journal", self.journal != next.journal),
+            ("resume", self.resume != next.resume),
             ("task_slots", self.task_slots != next.task_slots),
             ("task_bytes", self.task_bytes != next.task_bytes),
             ("result_bytes", self.result_bytes != next.result_bytes),

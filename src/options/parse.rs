@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{ManagerWorks, OnError, Options, Order, Report, Schedule, Transport};
+use super::{ManagerWorks, OnError, Options, Order, Report, Resume, Schedule, Transport};
 use crate::error::{Result, fail};
 
-pub(super) const KEYS: [&str; 17] = [
+pub(super) const KEYS: [&str; 18] = [
     "manager",
     "manager_works",
     "transport",
@@ -19,6 +19,7 @@ pub(super) const KEYS: [&str; 17] = [
     "on_error",
     "retries",
     "journal",
+    "resume",
     "deadline",
     "progress",
     "report",
@@ -113,6 +114,11 @@ pub fn assign(options: &mut Options, key: &str, text: &str) -> Result<()> {
         }
         "retries" => options.retries = value.number(0, MAX_INT)? as u32,
         "journal" => options.journal = value.path()?,
+        "resume" => {
+            use Resume::*;
+            options.resume =
+                value.choice([("strict", Strict), ("checked", Checked), ("trusted", Trusted)])?;
+        }
         "deadline" => options.deadline = value.nanoseconds()?,
         "progress" => options.progress = value.choice([("no", false), ("yes", true)])?,
         "report" if value.is("yes") => options.report = Report::Text,
