@@ -8,6 +8,7 @@ use crate::compose::{Definitions, Kind};
 use crate::context::Context;
 use crate::error::{Error, Result, fail};
 use crate::loops::Loops;
+use crate::options::Environment;
 use crate::tasks::Tasks;
 use crate::transport::Vote;
 
@@ -16,8 +17,8 @@ pub struct Distributor {
     pub definitions: Definitions,
     pub loops: Loops,
     pub tasks: Tasks,
-    /// What `DOLE_OPTIONS` held on rank 0.
-    overrides: String,
+    /// That of rank 0, at creation.
+    environment: Environment,
     /// Those of the registered kinds.
     names: Vec<String>,
 }
@@ -57,7 +58,7 @@ impl Distributor {
         const NAME: &str = "dole_set_options";
         self.enter(NAME)?;
         let Context { team, options, .. } = &self.context;
-        let next = text.and_then(|text| options.with(text, &self.overrides, team.place.ranks));
+        let next = text.and_then(|text| options.with(text, &self.environment, team.place.ranks));
         let listing = next.as_ref().unwrap_or(options).listing();
         let arguments: Vec<_> = listing.iter().map(|option| Argument::Text(option)).collect();
         let own = next.as_ref().map_err(Error::clone).and_then(|next| {

@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::journal::Journal;
 use crate::loops::Loops;
 use crate::observe::{self, Recorder};
-use crate::options::{self, Options, Report};
+use crate::options::{Environment, Options, Report};
 use crate::tasks::Tasks;
-use crate::transport::{Comm, Place, Team, Vote, decode, encode};
+use crate::transport::{Comm, Place, Team, Vote, clock, decode, encode};
 
 const NAME: &str = "dole_create";
 
@@ -24,12 +24,13 @@ pub fn check_outputs(options: &Options, place: &Place) -> Result<()> {
     paths.into_iter().try_for_each(|path| observe::check_writable(path))
 }
 
-/// Collective: the options, if every rank has the same, and the overrides.
-fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, String)> {
-    let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
-    let overrides: String = decode(&comm.broadcast(0, &encode(&variable.to_string_lossy()))?);
-    let options = comm
-        .all_succeed(text.and_then(|text| Options::default().with(text, &overrides, comm.size)))?;
+/// Collective: the options, if every rank has the same, and rank 0's environment.
+fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, Environment)> {
+    let environment = encode(&Environment::read(clock::now()));
+    let environment = decode::<Result<Environment>>(&comm.broadcast(0, &environment)?)?;
+    let options = comm.all_succeed(
+        text.and_then(|text| Options::default().with(text, &environment, comm.size)),
+    )?;
     let ours = options.listing();
     let theirs: Vec<String> = decode(&comm.broadcast(0, &encode(&ours))?);
     let difference = theirs.iter().zip(&ours).find(|(theirs, ours)| theirs != ours);
@@ -38,13 +39,13 @@ fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, String)
             Err(differing_arguments(NAME, theirs, comm.rank, ours))
         }),
     )?;
-    Ok((options, overrides))
+    Ok((options, environment))
 }
 
 impl Distributor {
     /// Collective. `text` is the options, or what this rank found wrong with its arguments.
     pub fn create(comm: Comm, text: Result<&str>) -> Result<Distributor> {
-        let (options, overrides) = match agree_on_options(&comm, text) {
+        let (options, environment) = match agree_on_options(&comm, text) {
             Ok(agreed) => agreed,
             Err(error) => return comm.free().and(Err(error)),
         };
@@ -72,7 +73,7 @@ impl Distributor {
             note: Note::default(),
         };
         let mut distributor =
-            Distributor { context, definitions, loops, tasks, overrides, names: Vec::new() };
+            Distributor { context, definitions, loops, tasks, environment, names: Vec::new() };
         distributor.adopt(options);
         Ok(distributor)
     }

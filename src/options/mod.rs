@@ -1,17 +1,22 @@
 //! The options of a distributor, and which of them may change when.
 
+mod environment;
 mod parse;
+mod signal;
 #[cfg(test)]
 mod tests;
+mod value;
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+pub use self::environment::Environment;
+pub use self::signal::Signal;
 use crate::error::{Result, fail};
 
 /// The environment variable that overrides the program's options.
-pub const VARIABLE: &str = "DOLE_OPTIONS";
+const VARIABLE: &str = "DOLE_OPTIONS";
 
 /// The most bytes that either ring may hold.
 const MAX_RING_BYTES: usize = 1 << 30;
@@ -76,7 +81,11 @@ pub enum Report {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Options {
+    /// Rank 0 if all manage.
     pub manager: usize,
+    /// `manager=all`.
+    #[serde(skip)]
+    pub all_manage: bool,
     pub manager_works: ManagerWorks,
     pub transport: Transport,
     pub ranks_per_host: Option<usize>,
@@ -90,8 +99,9 @@ pub struct Options {
     pub retries: u32,
     pub journal: Option<PathBuf>,
     pub resume: Resume,
-    /// In nanoseconds since `dole_create`.
+    /// In nanoseconds since this distributor's `dole_create`, however it was given.
     pub deadline: Option<u64>,
+    pub stop_on: Option<Signal>,
     pub progress: bool,
     pub report: Report,
     pub trace: Option<PathBuf>,
@@ -101,6 +111,7 @@ impl Default for Options {
     fn default() -> Self {
         Options {
             manager: 0,
+            all_manage: false,
             manager_works: ManagerWorks::Auto,
             transport: Transport::Auto,
             ranks_per_host: None,
@@ -115,6 +126,7 @@ impl Default for Options {
             journal: None,
             resume: Resume::Strict,
             deadline: None,
+            stop_on: None,
             progress: false,
             report: Report::No,
             trace: None,
@@ -123,33 +135,25 @@ impl Default for Options {
 }
 
 impl Options {
-    /// These options with the program's `text` applied, and then the `overrides` of [`VARIABLE`].
-    pub fn with(&self, text: &str, overrides: &str, ranks: usize) -> Result<Options> {
+    /// These options with the program's `text` applied, and then the environment's overrides.
+    pub fn with(&self, text: &str, environment: &Environment, ranks: usize) -> Result<Options> {
         let mut options = self.clone();
-        for (key, value) in parse::pairs(text)? {
-            parse::assign(&mut options, key, value)?;
-        }
-        options
-            .apply_overrides(overrides)
-            .map_err(|error| error.status.because(format!("in {VARIABLE}: {}", error.message)))?;
+        environment.apply(&mut options, text)?;
         options.check_limits(ranks)?;
         Ok(options)
-    }
-
-    fn apply_overrides(&mut self, overrides: &str) -> Result<()> {
-        for (key, value) in parse::pairs(overrides)? {
-            if matches!(key, "manager" | "order" | "on_error") {
-                fail!(Argument, "'{key}' changes what the program sees, so only it may set that");
-            }
-            parse::assign(self, key, value)?;
-        }
-        Ok(())
     }
 
     fn check_limits(&self, ranks: usize) -> Result<()> {
         if self.manager >= ranks {
             let (manager, last) = (self.manager, ranks - 1);
             fail!(Argument, "manager={manager} is not a rank of the communicator; use 0 to {last}");
+        }
+        if self.all_manage && self.journal.is_some() {
+            fail!(
+                Argument,
+                "manager=all cannot have a journal; leave 'journal' out, of {VARIABLE} too, or \
+                 insert on one rank"
+            );
         }
         for (key, bytes) in [("task_bytes", self.task_bytes), ("result_bytes", self.result_bytes)] {
             if self.task_slots.saturating_mul(bytes) > MAX_RING_BYTES {
@@ -167,7 +171,7 @@ impl Options {
     /// Refuses a change to `next` that only a new distributor could make.
     pub fn check_change(&self, next: &Options, results_outstanding: bool) -> Result<()> {
         let fixed = [
-            ("manager", self.manager != next.manager),
+            ("manager", (self.manager, self.all_manage) != (next.manager, next.all_manage)),
             ("transport", self.transport != next.transport),
             ("ranks_per_host", self.ranks_per_host != next.ranks_per_host),
             ("journal", self.journal != next.journal),
@@ -190,8 +194,12 @@ impl Options {
 
     /// Every option with its value, for comparing ranks and naming where they differ.
     pub fn listing(&self) -> Vec<String> {
-        let serde_json::Value::Object(fields) = serde_json::json!(self) else { return Vec::new() };
-        fields.iter().map(|(key, value)| format!("option {key}={value}")).collect()
+        let mut fields = serde_json::json!(self);
+        if self.all_manage {
+            fields["manager"] = "all".into();
+        }
+        let fields = fields.as_object().into_iter().flatten();
+        fields.map(|(key, value)| format!("option {key}={value}")).collect()
     }
 
     /// Whether each rank must record what it runs.

@@ -16,6 +16,8 @@ mod notices;
 mod pool;
 mod post;
 mod probe;
+#[allow(dead_code)]
+mod signals;
 #[cfg(test)]
 pub mod simulated;
 mod team;
@@ -28,5 +30,7 @@ pub use comm::{Comm, RawComm};
 pub use link::{Link, Tag, WINDOW_BYTES, Window, decode, encode};
 pub use memory::{LINE, Memory, Region};
 pub use pool::{Place, Roster};
+#[allow(unused_imports)]
+pub use signals::SignalGuard;
 pub use team::Team;
 pub use wait::Patience;

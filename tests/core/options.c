@@ -17,6 +17,7 @@ static void case_spaces_and_a_trailing_comma_do_not_matter(void) {
     const char *spellings[] = {"retries=3",       "RETRIES=3",
                                "  Retries = 3  ", "retries=3,",
                                "retries=3 , ",    "\tretries\t=\t3\r\n",
+                               "retries=3e0",     "chunk=1e3;report=none\nretries=3",
                                "retries=03",      "On_Error=CONTINUE,schedule = Guided,retries=3"};
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         CHECK_EQ(retries_in_force(shared(spellings[i])), 3);
@@ -49,7 +50,9 @@ static void bad_options_are_named_and_change_nothing(void) {
         {"chunk=4x", "4x"},
         {"chunk=99999999999999999999", "99999999999999999999"},
         {"chunk=4 schedule=static", "chunk"},
-        {"chunk=4; schedule=static", "chunk"},
+        {"deadline=1:30", "ambiguous"},
+        {"report=$SCRATCH/r", "$SCRATCH"},
+        {"stop_on=KILL", "TERM"},
         {"chunk=1,000", "000"},
         {"manager=-1", "manager"},
         {"manager_works=maybe", "maybe"},
@@ -154,7 +157,7 @@ static void the_variable_may_not_change_what_the_program_sees(void) {
 
 static void deadlines_are_read_as_seconds_or_as_slurm_writes_them(void) {
     dole_distributor *d = create(NULL);
-    const char *far[] = {"3600", "1000.5", "00:30:00", "36:00:00", "2-00:00:00"};
+    const char *far[] = {"3600", "1000.5", "00:30:00", "36:00:00", "2-00:00:00", "4h", "1-12"};
     for (size_t i = 0; i < COUNT_OF(far); i++) {
         CHECK_OK(dole_set_options(d, text("deadline=%s", far[i])));
         CHECK_EQ(retries_in_force(d), 0);

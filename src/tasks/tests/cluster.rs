@@ -60,7 +60,7 @@ impl Layout {
         Self {
             leader_of: (0..ranks).map(|rank| leader(rank) as u64).collect(),
             has_window: ranks > seats && dice.one_in(2),
-            options: Options::default().with(&options, "", ranks).unwrap(),
+            options: Options::default().with(&options, &Default::default(), ranks).unwrap(),
         }
     }
 
