@@ -12,11 +12,11 @@ use super::handles::{self, Reservation, entry};
 use super::types::dole_distributor;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status};
-use crate::transport::{Comm, flavor, require_running_mpi};
+use crate::transport::{Comm, OwnRank, flavor, require_running_mpi};
 
 /// `comm` is asked for only once it is known to mean something to this MPI.
 unsafe fn create(
-    comm: impl FnOnce() -> MPI_Comm,
+    comm: impl FnOnce() -> Result<MPI_Comm>,
     options: *const c_char,
     out: *mut *mut dole_distributor,
 ) -> Result<()> {
@@ -27,11 +27,13 @@ unsafe fn create(
     unsafe {
         arguments::give(out, ptr::null_mut());
         flavor::check()?;
-        require_running_mpi(false)?;
+        let comm = Comm::duplicate(comm()?)?;
         let slot = arguments::not_null("out", out).and_then(|()| Reservation::new());
+        let slot = slot.and_then(|slot| Ok((slot, OwnRank::of(&comm)?)));
         let text = slot.as_ref().map_err(Clone::clone).and_then(|_| arguments::options(options));
-        let distributor = Distributor::create(Comm::duplicate(comm())?, text)?;
-        arguments::give(out, slot?.fill(distributor));
+        let distributor = Distributor::create(comm, text)?;
+        let (slot, own_rank) = slot?;
+        arguments::give(out, slot.fill(distributor, own_rank));
     }
     Ok(())
 }
@@ -45,7 +47,7 @@ pub unsafe extern "C" fn dole_create(
     out: *mut *mut dole_distributor,
 ) -> c_int {
     // SAFETY: the header's condition.
-    status(|| unsafe { create(|| comm, options, out) })
+    status(|| unsafe { create(|| Comm::from_c(comm), options, out) })
 }
 
 /// Collective. As dole_create, for a communicator's Fortran handle.
@@ -55,7 +57,7 @@ pub unsafe extern "C" fn dole_create_fortran(
     options: *const c_char,
     out: *mut *mut dole_distributor,
 ) -> c_int {
-    // SAFETY: the header's condition; `create` converts the handle only while MPI is running.
+    // SAFETY: the header's condition.
     status(|| unsafe { create(|| Comm::from_fortran(comm), options, out) })
 }
 

@@ -15,7 +15,7 @@ use crate::context::Note;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status, fail};
 use crate::tasks::Task;
-use crate::transport::require_running_mpi;
+use crate::transport::{OwnRank, RawComm, require_running_mpi};
 
 const SLOTS: usize = 4096;
 /// Above every address of a program's, so that none passes for a handle.
@@ -46,6 +46,7 @@ pub struct Entry {
     core: RefCell<Core>,
     pub is_manager: bool,
     pub note: Note,
+    own_rank: OwnRank,
     outstanding: Cell<u64>,
     /// The handle of the running task, or of the last; and the task, while it runs.
     task_handle: Cell<usize>,
@@ -69,11 +70,12 @@ impl Reservation {
         }
     }
 
-    pub fn fill(self, distributor: Distributor) -> *mut dole_distributor {
+    pub fn fill(self, distributor: Distributor, own_rank: OwnRank) -> *mut dole_distributor {
         let handle = std::mem::ManuallyDrop::new(self).0;
         let entry = Entry {
             is_manager: distributor.context.team.place.is_manager(),
             note: distributor.context.note.clone(),
+            own_rank,
             core: RefCell::new(Core {
                 distributor,
                 callbacks: Vec::new(),
@@ -192,4 +194,11 @@ pub fn task<'a>(handle: *const dole_task) -> Result<&'a mut Task<'a>> {
             "the task handle is {what}; use the one given to a callback, and only during it"
         ))
     })
+}
+
+/// The communicator of a running task's ranks.
+pub fn task_comm(handle: *const dole_task) -> Result<RawComm> {
+    let group = task(handle)?.comm;
+    let entry = entry_in(&TABLE[handle.addr() % SLOTS]).expect("a running task has a distributor");
+    Ok(group.unwrap_or_else(|| entry.own_rank.raw()))
 }

@@ -80,7 +80,7 @@ pub unsafe extern "C" fn dole_task_input(
 /// RANKS rule. MPI_COMM_NULL for a bad handle.
 #[unsafe(no_mangle)]
 pub extern "C" fn dole_task_comm(task: *const dole_task) -> MPI_Comm {
-    value_or(Comm::null(), || Ok(handles::task(task)?.comm.unwrap_or_else(Comm::alone)))
+    value_or(Comm::null(), || handles::task_comm(task))
 }
 
 /// Inside a task. The Fortran handle of dole_task_comm.

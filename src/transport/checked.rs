@@ -30,20 +30,25 @@ pub(super) use call;
 /// Set from inside `MPI_Finalize`, where `MPI_Finalized` still says no to the program's own hooks.
 pub static FINALIZING: AtomicBool = AtomicBool::new(false);
 
-/// Succeeds between `MPI_Init` and `MPI_Finalize`.
+/// Whether `MPI_Init` has been called. A program that uses sessions alone has no `MPI_COMM_WORLD`
+/// and no `MPI_COMM_SELF`.
+pub fn has_world() -> Result<bool> {
+    let mut started = 0;
+    // SAFETY: the standard allows the call at any time, from any thread.
+    unsafe { call!(MPI_Initialized(&mut started))? };
+    Ok(started != 0)
+}
+
+/// Succeeds between `MPI_Init` and `MPI_Finalize`. MPI is `known_started` for whoever holds a
+/// distributor, or a session's communicator.
 pub fn require_running_mpi(known_started: bool) -> Result<()> {
-    let (mut started, mut finished) = (c_int::from(known_started), 0);
-    // SAFETY: the standard allows both calls at any time, from any thread.
-    unsafe {
-        if !known_started {
-            call!(MPI_Initialized(&mut started))?;
-        }
-        call!(MPI_Finalized(&mut finished))?;
-    }
+    let mut finished = 0;
+    // SAFETY: the standard allows the call at any time, from any thread.
+    unsafe { call!(MPI_Finalized(&mut finished))? };
     if finished != 0 || FINALIZING.load(Relaxed) {
         fail!(State, "MPI has been finalised; finish with Dole before MPI_Finalize");
     }
-    if started == 0 {
+    if !known_started && !has_world()? {
         fail!(State, "MPI is not initialised; call MPI_Init before dole_create");
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::ptr;
 
 use mpi::ffi;
 
-use super::checked::{call, completed, require_running_mpi};
+use super::checked::{call, completed, has_world, require_running_mpi};
 use super::link::{decode, encode};
 use super::wait::Patience;
 use crate::error::{Error, Result, fail};
@@ -15,6 +15,8 @@ pub type RawComm = ffi::MPI_Comm;
 // SAFETY: these match shim.c, and take no pointers.
 unsafe extern "C" {
     safe fn shim_comm_self() -> RawComm;
+    safe fn shim_may_be_of_a_session(comm: RawComm) -> bool;
+    safe fn shim_fortran_may_be_of_a_session(handle: ffi::RSMPI_Fint) -> bool;
     safe fn shim_world_size() -> c_int;
 }
 
@@ -27,28 +29,28 @@ pub struct Comm {
 }
 
 impl Comm {
-    /// A communicator of this rank alone.
-    pub fn alone() -> RawComm {
-        shim_comm_self()
-    }
-
     pub fn null() -> RawComm {
         // SAFETY: a constant.
         unsafe { ffi::RSMPI_COMM_NULL }
     }
 
-    /// # Safety
-    /// MPI is running.
-    pub unsafe fn from_fortran(handle: ffi::RSMPI_Fint) -> RawComm {
-        // SAFETY: as the caller promises.
-        unsafe { ffi::RSMPI_Comm_f2c(handle) }
+    /// `theirs`, if MPI is running for it.
+    pub fn from_c(theirs: RawComm) -> Result<RawComm> {
+        require_running_mpi(shim_may_be_of_a_session(theirs)).map(|()| theirs)
+    }
+
+    /// The same for a Fortran handle.
+    pub fn from_fortran(handle: ffi::RSMPI_Fint) -> Result<RawComm> {
+        require_running_mpi(shim_fortran_may_be_of_a_session(handle))?;
+        // SAFETY: MPI is running, and converts any number.
+        Ok(unsafe { ffi::RSMPI_Comm_f2c(handle) })
     }
 
     /// # Safety
     /// `raw` is null or live.
     pub unsafe fn to_fortran(raw: RawComm) -> ffi::RSMPI_Fint {
         // SAFETY: as the caller promises, and MPI is running. No handle means anything otherwise.
-        require_running_mpi(false).map_or(0, |()| unsafe { ffi::RSMPI_Comm_c2f(raw) })
+        Comm::from_c(raw).map_or(0, |raw| unsafe { ffi::RSMPI_Comm_c2f(raw) })
     }
 
     /// Collective.
@@ -229,6 +231,28 @@ impl Comm {
             })?;
         }
         Ok(mine)
+    }
+}
+
+/// A communicator of this rank alone: `MPI_COMM_SELF`, or a stand-in where the program has none.
+pub struct OwnRank(Option<Comm>);
+
+impl OwnRank {
+    pub fn of(comm: &Comm) -> Result<OwnRank> {
+        Ok(OwnRank(if has_world()? { None } else { Some(comm.subset(&[comm.rank], 0)?) }))
+    }
+
+    pub fn raw(&self) -> RawComm {
+        self.0.as_ref().map_or(shim_comm_self(), Comm::raw)
+    }
+}
+
+/// No other rank takes part in freeing it.
+impl Drop for OwnRank {
+    fn drop(&mut self) {
+        if let Some(comm) = self.0.take().filter(|_| require_running_mpi(true).is_ok()) {
+            _ = comm.free();
+        }
     }
 }
 

@@ -1,8 +1,9 @@
-//! Frees the locked windows that are still alive when the program calls `MPI_Finalize`.
+//! Frees the windows that are still alive when the program calls `MPI_Finalize`.
 //!
-//! The standard asks that epochs be closed by then, and MPICH over UCX aborts on a window that
-//! was never freed. It also has `MPI_Finalize` begin by deleting `MPI_COMM_SELF`'s attributes,
-//! while MPI still works, which is the hook used here.
+//! The standard asks that epochs be closed by then. MPICH over UCX aborts on a window between hosts
+//! that was never freed, and MVAPICH on a shared one. `MPI_Finalize` begins by deleting
+//! `MPI_COMM_SELF`'s attributes, while MPI still works, which is the hook used here. Sessions have
+//! no such hook.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi::ffi;
 
-use super::checked::{FINALIZING, call, check};
+use super::checked::{FINALIZING, call, check, has_world};
 use crate::error::Result;
 
 // SAFETY: this matches shim.c, and takes no pointers.
@@ -20,24 +21,27 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// A window, and the rank at which this process has locked it.
+/// A window, and the rank at which this process has locked it, if any.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Locked(pub ffi::MPI_Win, pub c_int);
+pub struct Live(pub ffi::MPI_Win, pub Option<c_int>);
 
 // SAFETY: an MPI handle belongs to the process, not to a thread.
-unsafe impl Send for Locked {}
+unsafe impl Send for Live {}
 
 /// In order of creation, which is the same on all the ranks that share any two.
-static ALIVE: Mutex<Vec<Locked>> = Mutex::new(Vec::new());
+static ALIVE: Mutex<Vec<Live>> = Mutex::new(Vec::new());
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-fn alive() -> MutexGuard<'static, Vec<Locked>> {
+fn alive() -> MutexGuard<'static, Vec<Live>> {
     ALIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Locked {
+impl Live {
     /// For a window that every rank has made, since freeing it is collective.
     pub fn free_at_finalize(self) -> Result<()> {
+        if !has_world()? {
+            return Ok(());
+        }
         alive().push(self);
         if HOOKED.swap(true, Relaxed) {
             return Ok(());
@@ -48,12 +52,12 @@ impl Locked {
     /// Collective.
     ///
     /// # Safety
-    /// The window is live and locked, and no copy of it is used afterwards.
+    /// The window is live, locked as stated, and no copy of it is used afterwards.
     pub unsafe fn free(mut self) -> Result<()> {
         alive().retain(|&other| other != self);
         // SAFETY: as the caller promises.
         unsafe {
-            call!(MPI_Win_unlock(self.1, self.0))?;
+            self.1.map_or(Ok(()), |rank| call!(MPI_Win_unlock(rank, self.0)))?;
             call!(MPI_Win_free(&mut self.0))
         }
     }

@@ -26,7 +26,7 @@ mod window;
 
 pub use agreement::Vote;
 pub use checked::require_running_mpi;
-pub use comm::{Comm, RawComm};
+pub use comm::{Comm, OwnRank, RawComm};
 pub use link::{Link, Tag, WINDOW_BYTES, Window, decode, encode};
 pub use memory::{LINE, Memory, Region};
 pub use pool::{Place, Roster};

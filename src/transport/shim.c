@@ -2,6 +2,7 @@
  * come from SimGrid under SMPI. All that differs in a simulation is in this file. */
 #define _POSIX_C_SOURCE 200809L
 #define DOLE_SHIM /* for bench/smpi/mpi.h */
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -21,6 +22,28 @@ int shim_world_size(void) {
     int size = 0;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     return size;
+}
+
+/* MPI cannot be asked whether a session is open. But without MPI_Init, only a session can have made
+ * a communicator that is not predefined. Open MPI 5 has sessions under MPI_VERSION 3. */
+#if MPI_VERSION >= 4 || defined(MPI_SESSION_NULL)
+#define HAS_SESSIONS true
+#else
+#define HAS_SESSIONS false
+#endif
+
+bool shim_may_be_of_a_session(MPI_Comm comm) {
+    return HAS_SESSIONS && comm && comm != MPI_COMM_WORLD && comm != MPI_COMM_SELF &&
+           comm != MPI_COMM_NULL;
+}
+
+bool shim_fortran_may_be_of_a_session(MPI_Fint handle) {
+#ifdef OPEN_MPI
+    /* Its MPI_Comm_f2c aborts until MPI starts. It numbers the world, self and null from 0. */
+    return HAS_SESSIONS && handle > 2;
+#else
+    return HAS_SESSIONS && shim_may_be_of_a_session(MPI_Comm_f2c(handle));
+#endif
 }
 
 /* Open MPI's MPI_COMM_NULL_COPY_FN is a symbol, and would keep a program that has the wrong MPI

@@ -67,6 +67,7 @@ impl Team {
         };
         // This also orders the leader's zeroing before every use.
         let ready = comm.all_succeed(region).and_then(|region| {
+            shared.as_ref().map_or(Ok(()), Handle::free_at_finalize)?;
             Ok((region, probe::choose(&comm, &place, options.transport, on_host)?))
         });
         let (mut region, (rma, link)) = match ready {

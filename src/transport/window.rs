@@ -8,7 +8,7 @@ use mpi::ffi;
 
 use super::checked::call;
 use super::comm::{Comm, byte, word};
-use super::finalize::Locked;
+use super::finalize::Live;
 use super::link::{WINDOW_BYTES, WINDOW_WORDS, Window};
 use super::memory::{LINE, Region};
 use crate::error::{Error, Result, fail};
@@ -73,10 +73,15 @@ impl Handle {
         Ok((handle, region))
     }
 
+    /// To call once every rank of the pool is known to have the window.
+    pub fn free_at_finalize(&self) -> Result<()> {
+        Live(self.0, None).free_at_finalize()
+    }
+
     /// Collective.
-    pub fn free(mut self) -> Result<()> {
+    pub fn free(self) -> Result<()> {
         // SAFETY: the window is live, and this consumes its only owner.
-        unsafe { call!(MPI_Win_free(&mut self.0)) }
+        unsafe { Live(self.0, None).free() }
     }
 }
 
@@ -156,13 +161,13 @@ impl Rma {
 
     /// To call once every rank is known to have the window.
     pub fn free_at_finalize(&self) -> Result<()> {
-        Locked(self.handle.0, self.manager).free_at_finalize()
+        Live(self.handle.0, Some(self.manager)).free_at_finalize()
     }
 
     /// Collective.
     pub fn free(self) -> Result<()> {
         // SAFETY: `open` took the lock, and this consumes the window's only owner.
-        unsafe { Locked(self.handle.0, self.manager).free() }
+        unsafe { Live(self.handle.0, Some(self.manager)).free() }
     }
 
     fn complete(&self, started: Result<()>) {

@@ -8,6 +8,12 @@ dole_add_test(core_contract
     iterators.c loop_failures.c tasks.c task_failures.c payloads.c balance.c misuse.c leaving.c
   LIBRARIES core_common LAYOUTS 1 3 2x2:messages 2x2:rma TIMEOUT 300)
 dole_add_test(core_lifetime SOURCES lifetime.c LIBRARIES core_common LAYOUTS 2)
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)
+check_symbol_exists(MPI_Session_init mpi.h DOLE_MPI_HAS_SESSIONS)
+if(DOLE_MPI_HAS_SESSIONS)
+  dole_add_test(core_session SOURCES session.c LAYOUTS 3 2x2)
+endif()
 dole_add_test(core_memory SOURCES memory.c LIBRARIES core_common LAYOUTS 3 TIMEOUT 300)
 dole_add_test(core_leaks SOURCES leaks.c census.c LIBRARIES core_common LAYOUTS 2 2x1:rma)
 

@@ -1,6 +1,20 @@
 /* Calls before MPI_Init and after MPI_Finalize. */
 #include "refusals.h"
 
+/* MVAPICH aborts in MPI_Finalize if any is left. */
+static int shared_windows;
+
+int MPI_Win_allocate_shared(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base,
+                            MPI_Win *window) {
+    shared_windows++;
+    return PMPI_Win_allocate_shared(size, unit, info, comm, base, window);
+}
+
+int MPI_Win_free(MPI_Win *window) {
+    shared_windows--;
+    return PMPI_Win_free(window);
+}
+
 static void check_cannot_create(MPI_Fint fortran_comm, const char *in_message) {
     dole_distributor *d = NULL;
     CHECK_STATUS(dole_create(MPI_COMM_WORLD, NULL, &d), DOLE_ERR_STATE, in_message);
@@ -27,7 +41,9 @@ int main(int argc, char **argv) {
     check_works(abandoned);
     insert_numbers(abandoned, enroll(abandoned, echo, NULL), 1000);
     bool is_manager = dole_is_manager(destroyed);
+    CHECK_GE(shared_windows, 2);
     MPI_Finalize();
+    CHECK_EQ(shared_windows, 0);
 
     check_context = "after MPI_Finalize";
     check_cannot_create(world, "MPI_Finalize");

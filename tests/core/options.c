@@ -85,8 +85,8 @@ static void bad_options_are_named_and_change_nothing(void) {
 }
 
 static void messages_carry_no_control_characters(void) {
-    CHECK_ALL(dole_set_options(shared(""), "sch\033[2Jed\nule=1"), DOLE_ERR_ARGUMENT, "ule");
-    CHECK(!strpbrk(dole_last_error(), "\033\n"));
+    CHECK_ALL(dole_set_options(shared(""), "sch\033[2Jed\tule=1"), DOLE_ERR_ARGUMENT, "ule");
+    CHECK(!strpbrk(dole_last_error(), "\033\t"));
 }
 
 static void huge_rings_are_refused_at_once(void) {
