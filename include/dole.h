@@ -160,6 +160,10 @@ int dole_create_fortran(MPI_Fint comm, const char *options, struct dole_distribu
 // Collective. Changes the options that it names, and leaves the rest.
 int dole_set_options(struct dole_distributor *d, const char *options);
 
+// Collective. From here on, a journal knows work by these bytes, such as a step number, and by its
+// order since this call. They must be the same on every rank. Without a journal it does nothing.
+int dole_set_key(struct dole_distributor *d, const void *bytes, size_t size);
+
 // Collective. Writes the report and the trace, discards what was never run, and sets `*d` to
 // NULL; NULL is fine. If other ranks make another call it fails, and `*d` lives on. After
 // MPI_Finalize it frees what it can, and returns DOLE_ERR_STATE.

@@ -1,6 +1,6 @@
 //! Creating, configuring and destroying distributors.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Once;
 
@@ -70,6 +70,19 @@ pub unsafe extern "C" fn dole_set_options(
     // SAFETY: the header's condition.
     let text = unsafe { arguments::options(options) };
     status(|| entry(d)?.with_mpi("dole_set_options", |core| core.distributor.set_options(text)))
+}
+
+/// Collective. From here on, a journal knows work by these bytes, such as a step number, and by its
+/// order since this call. They must be the same on every rank. Without a journal it does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dole_set_key(
+    d: *mut dole_distributor,
+    bytes: *const c_void,
+    size: usize,
+) -> c_int {
+    // SAFETY: the header's condition.
+    let key = unsafe { arguments::bytes("bytes", bytes, size) };
+    status(|| entry(d)?.with_mpi("dole_set_key", |core| core.distributor.set_key(key)))
 }
 
 /// Ends the distributor in `*d` once `agree` has succeeded, or if MPI has been finalised.

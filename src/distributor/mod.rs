@@ -3,6 +3,8 @@
 mod closing;
 mod opening;
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use crate::collective::{Argument, Call, STAND_IN};
 use crate::compose::{Definitions, Kind};
 use crate::context::Context;
@@ -73,6 +75,17 @@ impl Distributor {
     fn adopt(&mut self, options: crate::options::Options) {
         self.context.recorder.set_tracing(options.trace.is_some());
         self.context.options = options;
+    }
+
+    /// Collective. Ranks must agree without a journal too, so that adding one breaks no program.
+    pub fn set_key(&mut self, key: Result<&[u8]>) -> Result<()> {
+        const NAME: &str = "dole_set_key";
+        self.enter(NAME)?;
+        let bytes = key.as_deref().unwrap_or_default();
+        let argument = format!("a key of {} bytes with hash {:x}", bytes.len(), xxh3_128(bytes));
+        let call = Call { name: NAME, arguments: &[Argument::Text(&argument)] };
+        call.agree(&self.context.team, key.clone().map(drop), Vote::default())?;
+        Ok(())
     }
 
     /// Collective.
