@@ -10,7 +10,7 @@ dole_add_test(jobs_clocks SOURCES clocks.c LIBRARIES jobs_support LAYOUTS 2x1:rm
 dole_add_test(jobs_files SOURCES files.c LIBRARIES jobs_support LAYOUTS 2x1:messages)
 
 dole_add_program(jobs_job SOURCES job.c LIBRARIES jobs_support rt)
-foreach(script kills outputs slurm)
+foreach(script kills outputs)
   add_test(NAME jobs_${script}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_job>)
 endforeach()

@@ -1,18 +1,28 @@
 #!/usr/bin/env bash
-# Runs scripts/resubmit.slurm under a mock of Slurm, whose queue holds one job.
+# Runs scripts/resubmit.slurm under a mock of Slurm, whose queue holds one job, and
+# which passes on no variable, as under --export=NONE.
 #
-# Usage: slurm.sh openmpi|mpich JOB_PROGRAM
+# Usage: mock.sh openmpi|mpich JOB_PROGRAM
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/../jobs/common.sh"
 
 mkdir bin
 cat >bin/sbatch <<'END'
 #!/usr/bin/env bash
 [[ $1 == "--dependency=afternotok:$SLURM_JOB_ID" && $2 == --kill-on-invalid-dep=yes ]] || exit 1
-{ export -p | grep -E ' (RESUBMIT|DOLE)_'; printf '%q ' exec bash "${@:3}"; } >queued
+[[ ! -e queued ]] || touch forked
+printf '%q ' exec bash "${@:3}" >queued
+END
+cat >bin/squeue <<'END'
+#!/usr/bin/env bash
+case $* in
+*%e) date +%s --date='+1 hour' ;;
+*%E) [[ ! -e queued ]] || echo "afternotok:$SLURM_JOB_ID(unfulfilled)" ;;
+esac
 END
 cat >bin/srun <<END
 #!/usr/bin/env bash
+[[ \${SLURM_EXPORT_ENV:-} == ALL ]] || unset DOLE_OPTIONS
 exec "$root/scripts/launch" $mpi \$((SLURM_JOB_ID % 2 + 1)) "\${@:2}"
 END
 chmod +x bin/*
@@ -45,3 +55,13 @@ expect log "recorded nothing"
 
 submit 0.5 2 "$program" loop 10000 sleep=0.02
 ((!finished && jobs == 2)) || fail "$jobs jobs where 2 are allowed" log
+
+# A job is requeued, after it has queued its successor or before.
+requeued() {
+    SLURM_JOB_ID=2 SLURM_RESTART_COUNT=1 bash "$root/scripts/resubmit.slurm" "$program" loop 5 \
+        >log 2>&1 || fail "a requeued job failed" log
+    [[ -e queued && ! -e forked ]] || fail "a requeued job has not exactly one successor" log
+}
+rm -r journal
+requeued
+requeued
