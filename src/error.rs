@@ -4,6 +4,8 @@ use std::collections::TryReserveError;
 
 use serde::{Deserialize, Serialize};
 
+use crate::headroom::{Need, Shortage};
+
 /// Why a call or a task did not succeed. The numbers are those of `dole.h`, and never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(i32)]
@@ -55,6 +57,16 @@ impl From<TryReserveError> for Error {
     }
 }
 
+impl From<Shortage> for Error {
+    fn from(Shortage(bytes): Shortage) -> Self {
+        Status::Memory.because(format!(
+            "out of memory: this, and finishing the work in hand, needs {} MB free; take results, \
+             free some memory, or keep less outstanding",
+            bytes >> 20
+        ))
+    }
+}
+
 /// Returns an error of the given [`Status`], with a formatted message.
 macro_rules! fail {
     ($status:ident, $($message:tt)+) => {
@@ -66,7 +78,7 @@ pub(crate) use fail;
 /// An empty vector with room for `size` bytes, for sizes that users choose.
 pub fn try_allocate(size: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if bytes.try_reserve_exact(size).is_err() {
+    if Need::AcceptedWork.check(size, 0).is_err() || bytes.try_reserve_exact(size).is_err() {
         fail!(Memory, "cannot allocate {size} bytes; free some memory, or use less");
     }
     Ok(bytes)

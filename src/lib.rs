@@ -10,6 +10,7 @@ mod deadline;
 mod dice;
 mod distributor;
 mod error;
+mod headroom;
 mod journal;
 mod loops;
 mod observe;

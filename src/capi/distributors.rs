@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
-use std::sync::Once;
 
 use mpi::ffi::{MPI_Comm, RSMPI_Fint as MPI_Fint};
 
@@ -12,6 +11,7 @@ use super::handles::{self, Reservation, entry};
 use super::types::dole_distributor;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status};
+use crate::headroom::Need;
 use crate::transport::{Comm, OwnRank, flavor, require_running_mpi};
 
 /// `comm` is asked for only once it is known to mean something to this MPI.
@@ -20,15 +20,14 @@ unsafe fn create(
     options: *const c_char,
     out: *mut *mut dole_distributor,
 ) -> Result<()> {
-    // A panic's text goes to dole_last_error, and the library never prints unasked.
-    static SILENCE: Once = Once::new();
-    SILENCE.call_once(|| std::panic::set_hook(Box::new(|_| {})));
+    guard::record_panics();
     // SAFETY: the header's condition, and MPI is checked to be the right one and running.
     unsafe {
         arguments::give(out, ptr::null_mut());
         flavor::check()?;
         let comm = Comm::duplicate(comm()?)?;
-        let slot = arguments::not_null("out", out).and_then(|()| Reservation::new());
+        let room = Need::NewWork.check(0, 0).map_err(Into::into);
+        let slot = arguments::not_null("out", out).and(room).and_then(|()| Reservation::new());
         let slot = slot.and_then(|slot| Ok((slot, OwnRank::of(&comm)?)));
         let text = slot.as_ref().map_err(Clone::clone).and_then(|_| arguments::options(options));
         let distributor = Distributor::create(comm, text)?;

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Kind;
-use super::rules::{Nameable, RawRule, Rules};
+use super::rules::{MAX_RULES, Nameable, RawRule, Rules};
 use super::shape::Shape;
 use crate::error::{Result, fail};
+use crate::headroom::{Need, growth};
 use crate::schedule::Line;
 
 // Far apart, and round in decimal, so that a handle can be recognised in a message.
@@ -77,24 +78,25 @@ impl Definitions {
             fail!(Argument, "a serializer cannot have {places} places; give it at least 1");
         }
         check_room(self.places.len(), "serializers")?;
+        Need::NewWork.check(growth::<u64>(self.places.capacity(), self.places.len() + 1), 0)?;
         self.places.push(places as u64);
         Ok(FIRST_SERIALIZER + self.places.len() as i64 - 1)
     }
 
     pub fn then(&mut self, steps: &[Kind]) -> Result<Kind> {
-        self.combine("then", steps, false, Form::Then(steps.into()))
+        self.combine("then", steps, false, Form::Then)
     }
 
     pub fn when_all(&mut self, parts: &[Kind]) -> Result<Kind> {
-        self.combine("when_all", parts, true, Form::WhenAll(parts.into()))
+        self.combine("when_all", parts, true, Form::WhenAll)
     }
 
     pub fn when_any(&mut self, parts: &[Kind]) -> Result<Kind> {
-        self.combine("when_any", parts, true, Form::WhenAny(parts.into()))
+        self.combine("when_any", parts, true, Form::WhenAny)
     }
 
     pub fn upon_error(&mut self, body: Kind, handler: Kind) -> Result<Kind> {
-        self.combine("upon_error", &[body, handler], false, Form::UponError { body, handler })
+        self.combine("upon_error", &[body, handler], false, |_| Form::UponError { body, handler })
     }
 
     pub fn bulk(&mut self, part: Kind, count: i64) -> Result<Kind> {
@@ -156,6 +158,10 @@ impl Definitions {
 
     pub(super) fn check_run(&self, kind: Kind, raw: &[RawRule], tasks: Nameable) -> Result<Rules> {
         self.check_kind(kind)?;
+        if raw.len() <= MAX_RULES {
+            // The lists of serializers may come to as many bytes as the rules.
+            Need::AcceptedWork.check(size_of_val(raw), 0)?;
+        }
         let rules = Rules::parse(self, raw, tasks)?;
         self.shape(kind).check_gate(&rules.holds)?;
         Ok(rules)
@@ -195,15 +201,22 @@ impl Definitions {
         &self.get(kind).shape
     }
 
-    fn combine(&mut self, word: &str, parts: &[Kind], together: bool, form: Form) -> Result<Kind> {
+    fn combine(
+        &mut self,
+        word: &str,
+        parts: &[Kind],
+        together: bool,
+        form: impl FnOnce(Box<[Kind]>) -> Form,
+    ) -> Result<Kind> {
         if parts.is_empty() {
             fail!(Argument, "{word} needs at least one kind");
         }
         parts.iter().try_for_each(|&part| self.check_kind(part))?;
+        Need::NewWork.check(size_of_val(parts), 0)?;
         let shape = Shape::of_parts(parts.iter().map(|&part| self.shape(part)), together);
         let prints = parts.iter().map(|&part| self.fingerprint(part).to_le_bytes());
         let fingerprint = fingerprint(word, parts.len() as u64, prints);
-        self.define(Definition { form, shape, fingerprint })
+        self.define(Definition { form: form(parts.into()), shape, fingerprint })
     }
 
     fn define(&mut self, definition: Definition) -> Result<Kind> {
@@ -211,6 +224,8 @@ impl Definitions {
         check_room(self.defined.len(), "defined kinds")?;
         let lines = self.lines + definition.shape.turns.len();
         check_room(lines, "in-order serializers, summed over all defined kinds")?;
+        Need::NewWork
+            .check(growth::<Definition>(self.defined.capacity(), self.defined.len() + 1), 0)?;
         self.defined.try_reserve(1)?;
         self.defined.push(definition);
         self.lines = lines;

@@ -16,7 +16,11 @@ use super::unfold::Work;
 use super::value::Value;
 use super::{Definitions, Earlier, Ended, Id, Job, Kind, Report};
 use crate::error::{Result, fail};
+use crate::headroom::Need;
 use crate::schedule::Scheduler;
+
+/// At most what a rule, or a turn in a line, takes in the scheduler's lists and queues.
+pub(super) const RULE_BYTES: usize = 128;
 
 pub struct Engine {
     pub(super) scheduler: Scheduler<FrameKey>,
@@ -82,10 +86,11 @@ impl Engine {
         earlier: &mut dyn FnMut(Id) -> Earlier,
     ) -> Result<()> {
         let rules = self.checked_rules(definitions, id, kind, raw, earlier)?;
-        // The big tables grow here, where running out of memory can still be a refusal.
-        self.frames.make_room(2)?;
-        self.scheduler.make_room(1)?;
-        self.roots.try_reserve(1)?;
+        // Each insertion that waits will need a frame for its callback, and each rule may adopt.
+        let gates = 1 + named_tasks(raw).count();
+        let bytes = (raw.len() + definitions.shape(kind).turns.len()) * RULE_BYTES;
+        self.make_room(definitions, Need::NewWork, self.roots.len() + 1 + gates, gates, bytes)?;
+        self.roots.try_reserve(gates)?;
         let mut links = Links::named();
         for rule in named_tasks(raw) {
             let gate = match self.roots.get(&rule.value) {
@@ -207,6 +212,23 @@ impl Engine {
         let message = self.describe_deadlock(definitions);
         self.cancel_all(definitions);
         Some(message)
+    }
+
+    /// Grows the big tables for so many more frames and gates, if that leaves room for `bytes`.
+    pub(super) fn make_room(
+        &mut self,
+        definitions: &Definitions,
+        need: Need,
+        frames: usize,
+        gates: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let serializers =
+            if gates > 0 { definitions.places().len() } else { self.scheduler.serializer_count() };
+        let tables = self.frames.growth(frames) + self.scheduler.growth(gates, serializers);
+        need.check(tables + bytes, self.frames.len())?;
+        self.frames.make_room(frames)?;
+        self.scheduler.make_room(gates, serializers)
     }
 
     fn checked_rules(

@@ -12,6 +12,7 @@ use super::shape::Reserved;
 use super::value::{Arguments, Gather, Value};
 use super::{Id, Kind, Order, Outcome};
 use crate::error::Result;
+use crate::headroom::growth;
 use crate::schedule::TaskKey;
 
 slotmap::new_key_type! {
@@ -177,6 +178,11 @@ impl Frames {
             self[next].previous = Some(key);
         }
         key
+    }
+
+    /// The bytes that [`Frames::make_room`] would allocate.
+    pub fn growth(&self, count: usize) -> usize {
+        growth::<Frame>(self.0.capacity(), self.0.len() + count)
     }
 
     pub fn make_room(&mut self, count: usize) -> Result<()> {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::definitions::Form;
+use super::engine::RULE_BYTES;
 use super::frame::{
     CONSUMED, Context, Destination, Fork, Frame, FrameKey, Goal, Output, Promise, Run, State,
 };
@@ -15,6 +16,7 @@ use super::unfold::Work;
 use super::value::{Arguments, Gather, Value};
 use super::{Child, Definitions, Earlier, Engine, Kind, Outcome};
 use crate::error::{Result, fail};
+use crate::headroom::Need;
 use crate::schedule::{Constraints, Line, Turn};
 
 /// What a part inherits, and where its outcome goes.
@@ -135,7 +137,7 @@ impl Engine {
         let task = self.scheduler.add(gate, constraints);
         self.frames[gate].state = State::Closed { task, run, promised: promised.into(), output };
         if doomed {
-            self.work.push(Work::Cancel(gate));
+            self.work.push(Work::Cancel(vec![gate]));
         }
         gate
     }
@@ -154,7 +156,12 @@ impl Engine {
         if self.frames.is_stopped(destination) {
             return Some(Outcome::Cancelled);
         }
-        let room = self.frames.make_room(children.len());
+        let count = children.len();
+        let rules: usize = children.iter().map(|child| child.rules.len()).sum();
+        let gates = count.min(2 * rules + 1);
+        // The stack of work, and the heap of offers, may each end at twice the size they need.
+        let bytes = count * 3 * size_of::<Work>() + rules * RULE_BYTES;
+        let room = self.make_room(definitions, Need::NewWork, 1 + count + gates, gates, bytes);
         let mut siblings = match room.and_then(|()| survey(definitions, &children)) {
             Ok(siblings) => siblings,
             Err(error) => return Some(error.into()),
@@ -167,7 +174,7 @@ impl Engine {
             if let Some(Err(error)) = result.map(|own| values.put(0, Value::Whole(own))) {
                 return Some(error.into());
             }
-            let count = children.len() as u64;
+            let count = count as u64;
             let goal = Goal::All { values, incomplete: false };
             let state = Fork { begun: count, live: count, ..Fork::new(None, count, goal) };
             fork = Some(self.frames.add(State::Fork(Box::new(state)), context, destination));
@@ -211,7 +218,8 @@ fn survey(definitions: &Definitions, children: &[Child]) -> Result<Vec<Sibling>>
     let mut siblings = Vec::new();
     for (number, child) in children.iter().enumerate() {
         if let Err(error) = definitions.check_spawn(child.kind, &child.rules, number) {
-            fail!(Argument, "the manager cannot start child {number}: {}", error.message);
+            let message = format!("the manager cannot start child {number}: {}", error.message);
+            return Err(error.status.because(message));
         }
         for rule in named_tasks(&child.rules) {
             siblings.resize(children.len(), Sibling::default());

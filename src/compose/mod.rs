@@ -30,6 +30,7 @@ use bytes::Bytes;
 use crate::error::Status;
 pub use definitions::{Definitions, FIRST_SERIALIZER};
 pub use engine::Engine;
+pub use ids::IdSet;
 pub use rules::{INPUT, RawRule};
 
 pub type Kind = i32;

@@ -39,7 +39,7 @@ const NAMES: [&str; 9] = [
     "RANKS",
 ];
 
-const MAX_RULES: usize = 1 << 30;
+pub const MAX_RULES: usize = 1 << 30;
 
 /// Which tasks a list of rules may name.
 #[derive(Clone, Copy)]

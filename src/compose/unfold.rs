@@ -7,6 +7,7 @@ use super::frame::{Destination, End, Fork, FrameKey, Goal, Output, Run, State};
 use super::launch::{Links, Place};
 use super::value::{Gather, Value};
 use super::{Definitions, Ended, Engine, Outcome};
+use crate::headroom::Need;
 use crate::schedule::Decision;
 
 pub enum Work {
@@ -14,8 +15,8 @@ pub enum Work {
     Deliver(Destination, End),
     /// Begin a fork's next part, or end the fork.
     Advance(FrameKey),
-    /// End a closed gate or an offered callback.
-    Cancel(FrameKey),
+    /// End closed gates and offered callbacks, the last first.
+    Cancel(Vec<FrameKey>),
 }
 
 impl Engine {
@@ -26,7 +27,12 @@ impl Engine {
                     Work::Begin(run, place) => self.begin(definitions, run, place),
                     Work::Deliver(destination, end) => self.deliver(definitions, destination, end),
                     Work::Advance(fork) => self.advance(definitions, fork),
-                    Work::Cancel(frame) => self.cancel_unstarted(frame),
+                    Work::Cancel(mut frames) => {
+                        if let Some(frame) = frames.pop() {
+                            self.work.push(Work::Cancel(frames));
+                            self.cancel_unstarted(frame);
+                        }
+                    }
                 }
             }
             match self.scheduler.next_decision() {
@@ -43,24 +49,32 @@ impl Engine {
     /// Cancels these frames and all within them. Nothing ends until all have been marked, so what
     /// one of them frees cannot start another.
     pub(super) fn stop(&mut self, mut frames: Vec<FrameKey>) {
+        let mut unstarted = Vec::new();
         while let Some(key) = frames.pop() {
             let frame = &mut self.frames[key];
             if std::mem::replace(&mut frame.stopped, true) {
                 continue;
             }
             match frame.state {
-                State::Closed { .. } | State::Offered { .. } => self.work.push(Work::Cancel(key)),
+                State::Closed { .. } | State::Offered { .. } => unstarted.push(key),
                 State::Running => self.recalls.push_back(key),
                 _ => frames.extend(self.frames.children(key)),
             }
         }
+        self.work.push(Work::Cancel(unstarted));
     }
 
     fn begin(&mut self, definitions: &Definitions, mut run: Run, place: Place) {
         let (mut context, mut destination) = place;
-        if self.frames.is_stopped(destination) {
+        let refusal = match self.frames.is_stopped(destination) {
+            true => Some(Outcome::Cancelled),
+            false => {
+                self.make_room(definitions, Need::AcceptedWork, 1, 1, 0).err().map(Outcome::from)
+            }
+        };
+        if let Some(outcome) = refusal {
             run.turns.give_up(&mut self.scheduler);
-            let end = End { outcome: Outcome::Cancelled, rank: context.last_rank };
+            let end = End { outcome, rank: context.last_rank };
             return self.work.push(Work::Deliver(destination, end));
         }
         // Each pass descends into the first part.

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::{Failure, Outcome};
 use crate::error::{Error, Result};
+use crate::headroom::{Need, growth};
 
 /// What the first callbacks of a computation receive.
 #[derive(Clone, Default)]
@@ -61,6 +62,8 @@ impl Joined {
             (part, parts) => {
                 let part = part.into_bytes();
                 if let Some(parts) = parts {
+                    Need::AcceptedWork
+                        .check(growth::<Bytes>(parts.capacity(), parts.len() + 1), parts.len())?;
                     parts.try_reserve(1)?;
                     parts.push(part.clone());
                 }
@@ -70,6 +73,8 @@ impl Joined {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        Need::AcceptedWork
+            .check(growth::<u8>(self.bytes.capacity(), self.bytes.len() + bytes.len()), 0)?;
         self.bytes.try_reserve(bytes.len())?;
         self.bytes.extend(bytes);
         Ok(())
@@ -94,6 +99,7 @@ impl Gather {
         let offset = (number - self.next) as usize;
         if offset > 0 {
             if offset >= self.early.len() {
+                Need::AcceptedWork.check(growth::<Value>(self.early.capacity(), offset + 1), 0)?;
                 self.early.try_reserve(offset + 1 - self.early.len())?;
                 self.early.resize_with(offset + 1, || None);
             }

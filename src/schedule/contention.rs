@@ -1,33 +1,30 @@
 //! Where ready tasks wait for serializers.
 //!
-//! Tasks with the same claims form a queue, and only its oldest is parked at the serializers that
-//! refuse it. So when two serializers are freed by turns, one task moves between them, however
-//! many wait for both.
+//! A waiting task sorts its claims, the most wanted first, and joins the queue for those up to the
+//! one that refuses it. Whatever refuses the oldest of a queue refuses the rest, so only the oldest
+//! is parked at the serializer. If an earlier claim refuses it next, it joins that shorter queue
+//! too, and stands there for all behind it. If a later one does, it moves on alone. So a release
+//! costs a step for each queue that ends at that serializer, however many tasks wait, and whatever
+//! less wanted serializers they also take.
 //!
-//! A parked writer keeps later sharers out. It leaves a serializer that has drained while another
-//! still refuses it, so the free one is not kept idle. Two streams of sharers could then pass it
-//! for ever; after [`PATIENCE`] such setbacks it keeps them out of both.
+//! A writer is parked at every serializer that refuses it, and keeps later sharers out until that
+//! has drained. It then leaves, so the free one is not kept idle. Two streams of sharers could pass
+//! it for ever; after [`PATIENCE`] such setbacks it keeps them out of both.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Arrival, Claims, Prompt, Scheduler, State, Task, TaskKey};
+use super::queues::QueueKey;
+use super::{Arrival, Prompt, Scheduler, State, Task, TaskKey};
 
 pub const PATIENCE: u8 = 8;
-
-#[derive(Default)]
-pub struct Queues {
-    by_claims: BTreeMap<Claims, BTreeMap<Arrival, TaskKey>>,
-    insisting: BTreeSet<TaskKey>,
-}
 
 impl<T: Copy> Scheduler<T> {
     /// Lets sharers pass the writers that insist, and says whether there were any. Call it when
     /// nothing runs: a sharer may be part of the very computation for which such a writer waits.
     pub fn relent(&mut self) -> bool {
-        let insisting = std::mem::take(&mut self.queues.insisting);
+        let insisting = std::mem::take(&mut self.insisting);
         for &key in &insisting {
-            self.withdraw(key, false);
+            self.stop_insisting(key);
         }
         !insisting.is_empty()
     }
@@ -38,7 +35,7 @@ impl<T: Copy> Scheduler<T> {
         }
     }
 
-    /// Unparks the task that a prompt was for, and returns it if it is parked nowhere else.
+    /// Unparks the task that a prompt was for, and returns it if its queue waited for just that.
     pub(super) fn unpark_next(&mut self, index: u32, prompted: Arrival) -> Option<TaskKey> {
         let serializer = &mut self.serializers[index as usize];
         // Whatever makes another task the next has prompted again.
@@ -46,8 +43,8 @@ impl<T: Copy> Scheduler<T> {
         let key = serializer.parked(exclusive).remove(&prompted)?;
         self.prompt_serializer(index);
         let task = &mut self.tasks[key];
-        if let State::Parked(count @ 2..) = task.state {
-            task.state = State::Parked(count - 1);
+        let awaited = task.claims[self.queues.position(task.queue?)];
+        if task.state != State::Parked || awaited.serializer() != index {
             return None;
         }
         task.state = State::Prompted;
@@ -55,73 +52,122 @@ impl<T: Copy> Scheduler<T> {
         Some(key)
     }
 
-    pub(super) fn join_queue(&mut self, key: TaskKey) {
+    /// Queues a task if a serializer refuses it, and says whether one does.
+    pub(super) fn wait_if_refused(&mut self, key: TaskKey) -> bool {
+        let Some(mut position) = self.refusal(key) else { return false };
+        if self.tasks[key].queue.is_none() {
+            self.sort_claims(key);
+            position = self.refusal(key).expect("the claims are the same");
+        }
+        let from = self.tasks[key].queue.filter(|&queue| self.queues.position(queue) <= position);
+        let queue = self.move_to(key, from, position);
         let task = &mut self.tasks[key];
-        let queue = match self.queues.by_claims.get_mut(&task.claims) {
-            Some(queue) => queue,
-            None => self.queues.by_claims.entry(task.claims.clone()).or_default(),
-        };
-        if !std::mem::replace(&mut task.queued, true) {
-            queue.insert(task.arrival, key);
-        }
-        if queue.keys().next() != Some(&task.arrival) {
-            task.state = State::Following;
-            return;
-        }
-        let mut parked = 0;
-        for claim in &task.claims {
+        task.queue = Some(queue);
+        let is_oldest = self.queues.join(queue, task.arrival, key);
+        task.state = if is_oldest { State::Parked } else { State::Following };
+        // Once for each pass over the claims, or a task with many would take quadratic time.
+        let others = if from.is_none() { &task.claims[position + 1..] } else { &[] };
+        let writes = others.iter().filter(|claim| claim.is_exclusive());
+        for claim in writes.chain(is_oldest.then(|| &task.claims[position])) {
             let serializer = &mut self.serializers[claim.serializer() as usize];
             if !serializer.admits(claim.is_exclusive(), task.arrival) {
                 serializer.parked(claim.is_exclusive()).insert(task.arrival, key);
-                parked += 1;
             }
         }
-        task.state = State::Parked(parked);
-        if task.setbacks >= PATIENCE {
+        if task.setbacks >= PATIENCE && is_oldest {
             self.insist(key);
+        }
+        true
+    }
+
+    /// Takes a task out of all its queues, and unparks it everywhere.
+    pub(super) fn stop_waiting(&mut self, key: TaskKey) {
+        if self.tasks[key].queue.take().is_none() {
+            return;
+        }
+        if self.insisting.remove(&key) {
+            self.stop_insisting(key);
+        }
+        let Task { arrival, ref claims, .. } = self.tasks[key];
+        let (claims, mut deepest) = (claims.clone(), None);
+        for &claim in &claims {
+            let Some(queue) = self.queues.find(deepest, claim) else { break };
+            self.leave(queue, arrival);
+            deepest = Some(queue);
+        }
+        self.queues.prune(deepest);
+        for claim in claims {
+            let serializer = &mut self.serializers[claim.serializer() as usize];
+            serializer.demand -= 1;
+            if serializer.parked(claim.is_exclusive()).remove(&arrival).is_some() {
+                self.prompt_serializer(claim.serializer());
+            }
+        }
+    }
+
+    /// The position of a claim that is refused. The search goes round from where it last stopped.
+    fn refusal(&self, key: TaskKey) -> Option<usize> {
+        let Task { arrival, ref claims, queue, .. } = self.tasks[key];
+        let last = queue.map_or(0, |queue| self.queues.position(queue));
+        (last..claims.len()).chain(0..last).find(|&at| !self.admits(claims[at], arrival))
+    }
+
+    fn sort_claims(&mut self, key: TaskKey) {
+        let claims = &mut self.tasks[key].claims;
+        for claim in claims.iter() {
+            self.serializers[claim.serializer() as usize].demand += 1;
+        }
+        // By magnitude only, so that small changes of demand do not scatter like tasks.
+        claims.sort_unstable_by_key(|&claim| {
+            (Reverse(self.serializers[claim.serializer() as usize].demand.ilog2()), claim)
+        });
+    }
+
+    /// The task's queue for its claims up to `position`. It leaves those on the way there.
+    fn move_to(&mut self, key: TaskKey, mut from: Option<QueueKey>, position: usize) -> QueueKey {
+        loop {
+            let next = from.map_or(0, |queue| self.queues.position(queue) + 1);
+            match from {
+                Some(queue) if next > position => return queue,
+                Some(queue) => self.leave(queue, self.tasks[key].arrival),
+                None => {}
+            }
+            from = Some(self.queues.find_or_add(from, self.tasks[key].claims[next]));
+        }
+    }
+
+    fn leave(&mut self, queue: QueueKey, arrival: Arrival) {
+        if let Some(next) = self.queues.leave(queue, arrival)
+            && self.tasks[next].state == State::Following
+            && self.tasks[next].queue == Some(queue)
+        {
+            self.prompt_task(next);
         }
     }
 
     fn insist(&mut self, key: TaskKey) {
         let Task { arrival, ref claims, .. } = self.tasks[key];
+        if self.insisting.contains(&key) {
+            return;
+        }
         for claim in claims.clone().into_iter().filter(|claim| claim.is_exclusive()) {
             self.serializers[claim.serializer() as usize].insisting.insert(arrival);
-            self.queues.insisting.insert(key);
+            self.insisting.insert(key);
             // A sharer that was next may now give way to a later writer.
             self.prompt_serializer(claim.serializer());
         }
-    }
-
-    pub(super) fn leave_queue(&mut self, key: TaskKey) {
-        let task = &mut self.tasks[key];
-        if !std::mem::take(&mut task.queued) {
-            return;
-        }
-        let parked = matches!(task.state, State::Parked(_));
-        let insisted = task.setbacks >= PATIENCE && self.queues.insisting.remove(&key);
-        let queue = self.queues.by_claims.get_mut(&task.claims).expect("it is queued");
-        queue.remove(&task.arrival);
-        match queue.values().next().copied() {
-            None => drop(self.queues.by_claims.remove(&task.claims)),
-            Some(next) if self.tasks[next].state == State::Following => self.prompt_task(next),
-            Some(_) => {}
-        }
-        if parked || insisted {
-            self.withdraw(key, parked);
+        if !self.insisting.contains(&key) {
+            // It only shares, so it has nothing to insist on.
+            self.tasks[key].setbacks = 0;
         }
     }
 
-    /// Stops a task insisting, and unparks it too if asked.
-    fn withdraw(&mut self, key: TaskKey, unpark: bool) {
+    fn stop_insisting(&mut self, key: TaskKey) {
         let task = &mut self.tasks[key];
         task.setbacks = 0;
         let arrival = task.arrival;
         for claim in task.claims.clone() {
-            let serializer = &mut self.serializers[claim.serializer() as usize];
-            serializer.insisting.remove(&arrival);
-            if unpark {
-                serializer.parked(claim.is_exclusive()).remove(&arrival);
-            }
+            self.serializers[claim.serializer() as usize].insisting.remove(&arrival);
             self.prompt_serializer(claim.serializer());
         }
     }

@@ -9,20 +9,22 @@
 //! again only when that changes.
 
 mod contention;
+mod queues;
 mod serializer;
 #[cfg(test)]
 mod tests;
 mod turns;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::ops::Range;
 
 use slotmap::SlotMap;
 use smallvec::SmallVec;
 
 use crate::error::Result;
-use contention::Queues;
+use crate::headroom::growth;
+use queues::{QueueKey, Queues};
 use serializer::Serializer;
 pub use serializer::{Claim, Claims};
 use turns::Lines;
@@ -67,10 +69,10 @@ enum State {
     Unready(u32),
     /// About to be examined.
     Prompted,
-    /// Behind an older task with the same claims.
+    /// Behind an older task in its queue.
     Following,
-    /// Recorded at this many serializers.
-    Parked(u32),
+    /// Recorded at the serializer for which its queue waits.
+    Parked,
     /// Awaits the end of tasks that it may not overlap.
     Rivalled,
     Active,
@@ -81,8 +83,8 @@ struct Task<T> {
     owner: T,
     state: State,
     arrival: Arrival,
-    /// Whether it is in the queue of tasks with its claims.
-    queued: bool,
+    /// The shortest of the queues that it is in.
+    queue: Option<QueueKey>,
     /// How often it has waited for some serializers, only to find others taken.
     setbacks: u8,
     active_rivals: u32,
@@ -110,10 +112,15 @@ pub struct Scheduler<T> {
     tasks: SlotMap<TaskKey, Task<T>>,
     serializers: Vec<Serializer>,
     queues: Queues,
+    /// The writers that keep later sharers out of all their serializers.
+    insisting: BTreeSet<TaskKey>,
     lines: Lines,
     prompts: BinaryHeap<Reverse<(Arrival, Prompt)>>,
     cancelled: VecDeque<TaskKey>,
     arrivals: Arrival,
+    /// Counts the prompts and claims that have been looked at.
+    #[cfg(test)]
+    steps: std::cell::Cell<usize>,
 }
 
 impl<T: Copy> Scheduler<T> {
@@ -122,10 +129,13 @@ impl<T: Copy> Scheduler<T> {
             tasks: SlotMap::with_key(),
             serializers: Vec::new(),
             queues: Queues::default(),
+            insisting: BTreeSet::new(),
             lines: Lines::default(),
             prompts: BinaryHeap::new(),
             cancelled: VecDeque::new(),
             arrivals: 0,
+            #[cfg(test)]
+            steps: 0.into(),
         }
     }
 
@@ -149,7 +159,15 @@ impl<T: Copy> Scheduler<T> {
         }
     }
 
-    pub fn make_room(&mut self, tasks: usize) -> Result<()> {
+    /// The bytes that [`Scheduler::make_room`] would allocate.
+    pub fn growth(&self, tasks: usize, serializers: usize) -> usize {
+        growth::<Task<T>>(self.tasks.capacity(), self.tasks.len() + tasks)
+            + growth::<Serializer>(self.serializers.capacity(), serializers)
+    }
+
+    /// For so many more tasks, and so many serializers in all.
+    pub fn make_room(&mut self, tasks: usize, serializers: usize) -> Result<()> {
+        self.serializers.try_reserve(serializers - self.serializers.len())?;
         Ok(self.tasks.try_reserve(tasks)?)
     }
 
@@ -187,7 +205,7 @@ impl<T: Copy> Scheduler<T> {
             owner,
             state: State::Active,
             arrival: 0,
-            queued: false,
+            queue: None,
             setbacks: 0,
             active_rivals: 0,
             claims: Claims::new(),
@@ -201,7 +219,7 @@ impl<T: Copy> Scheduler<T> {
         if self.tasks[key].state == State::Active {
             self.release(key);
         } else {
-            self.leave_queue(key);
+            self.stop_waiting(key);
             self.pass_turns(key);
         }
         let task = self.tasks.remove(key).expect("a task completes once");
@@ -225,6 +243,8 @@ impl<T: Copy> Scheduler<T> {
             }
         }
         while let Some(Reverse((arrival, prompt))) = self.prompts.pop() {
+            #[cfg(test)]
+            self.steps.update(|steps| steps + 1);
             let candidate = match prompt {
                 Prompt::Task(key) => self.tasks.contains_key(key).then_some(key),
                 Prompt::Serializer(index) => self.unpark_next(index, arrival),
@@ -247,7 +267,7 @@ impl<T: Copy> Scheduler<T> {
                 let turn = rare?.turns.iter().find(|&&turn| !self.lines.has_come(turn))?;
                 Some(Obstacle::Turn(turn.line))
             }
-            State::Following | State::Parked(_) => {
+            State::Following | State::Parked => {
                 let claim = task.claims.iter().find(|&&claim| !self.admits(claim, task.arrival))?;
                 Some(Obstacle::Serializer(claim.serializer()))
             }
@@ -289,20 +309,18 @@ impl<T: Copy> Scheduler<T> {
 
     /// Makes a ready task active if it can be, and otherwise records it at what holds it back.
     fn examine(&mut self, key: TaskKey) -> bool {
-        let task = &self.tasks[key];
-        if task.active_rivals > 0 {
-            self.leave_queue(key);
+        if self.tasks[key].active_rivals > 0 {
+            self.stop_waiting(key);
             self.tasks[key].state = State::Rivalled;
             return false;
         }
-        if !task.claims.iter().all(|&claim| self.admits(claim, task.arrival)) {
-            self.join_queue(key);
+        if self.wait_if_refused(key) {
             return false;
         }
-        for &claim in &task.claims {
+        for &claim in &self.tasks[key].claims {
             self.serializers[claim.serializer() as usize].take(claim);
         }
-        self.leave_queue(key);
+        self.stop_waiting(key);
         self.tasks[key].state = State::Active;
         self.pass_turns(key);
         self.tell_rivals(key, 1);
@@ -310,6 +328,8 @@ impl<T: Copy> Scheduler<T> {
     }
 
     fn admits(&self, claim: Claim, arrival: Arrival) -> bool {
+        #[cfg(test)]
+        self.steps.update(|steps| steps + 1);
         self.serializers[claim.serializer() as usize].admits(claim.is_exclusive(), arrival)
     }
 

@@ -34,6 +34,8 @@ pub struct Serializer {
     writers: BTreeMap<Arrival, TaskKey>,
     /// Writers that keep later sharers out even while they are parked elsewhere.
     pub insisting: BTreeSet<Arrival>,
+    /// How many waiting tasks claim it.
+    pub demand: u32,
 }
 
 impl Serializer {

@@ -7,7 +7,7 @@ use super::letters::Scene;
 use super::ranges::Ranges;
 use super::record::{RECORD, Record};
 use super::results::{Contents, Results, Segment};
-use crate::compose::{Earlier, Id, Kind, Outcome};
+use crate::compose::{Earlier, Id, IdSet, Kind, Outcome};
 use crate::error::{Error, Result, Status};
 use crate::journal::{Identity, Journal};
 use crate::transport::Link;
@@ -64,7 +64,7 @@ pub struct Ledger {
     pub outstanding: u64,
     /// The plain insertions whose callbacks have not reported.
     pub running: Ranges<Kind>,
-    unsuccessful: Ranges<()>,
+    unsuccessful: IdSet,
     pub results: Results,
     /// With a journal: those of the outstanding insertions.
     pub identities: HashMap<Id, Identity>,
@@ -91,9 +91,9 @@ impl Ledger {
             return Earlier::Running(kind);
         }
         let value = self.results.find(id);
-        match self.unsuccessful.get(id) {
-            Some(_) => Earlier::Unsuccessful { yielded: value.is_none() },
-            None => Earlier::Succeeded(value),
+        match self.unsuccessful.contains(id) {
+            true => Earlier::Unsuccessful { yielded: value.is_none() },
+            false => Earlier::Succeeded(value),
         }
     }
 
@@ -112,7 +112,7 @@ impl Ledger {
         match &segment.contents {
             Contents::Records(_) | Contents::Outcome(Outcome::Value(_)) => {}
             Contents::Outcome(outcome) => {
-                self.unsuccessful.insert(segment.ids.clone(), ());
+                self.unsuccessful.insert(segment.ids.clone());
                 if matches!(outcome, Outcome::Cancelled) {
                     troubles.cancelled += count;
                     troubles.cut_short += if scene.is_past_deadline() { count } else { 0 };

@@ -1,7 +1,10 @@
 //! Aligns every allocation, so that any buffer can hold what callbacks are given, and asks for huge
-//! pages for the largest, where page faults would cost more than copying into them.
+//! pages for the largest, where page faults would cost more than copying into them. It also
+//! keeps [`headroom`] informed.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+
+use crate::headroom;
 
 pub const ALIGNMENT: usize = 16;
 
@@ -17,14 +20,23 @@ fn aligned(layout: Layout) -> Option<Layout> {
     layout.align_to(ALIGNMENT).ok()
 }
 
+/// Runs `allocate`, and once more if it fails and room can be made.
+#[inline]
+fn noted(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    headroom::note_allocation(size);
+    let block = allocate();
+    if block.is_null() && headroom::give_up_spare(size) { allocate() } else { block }
+}
+
 // SAFETY: every call goes to the system's allocator, with the same layout for the same block.
 unsafe impl GlobalAlloc for Aligned {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(whole) = aligned(layout) else { return std::ptr::null_mut() };
         // SAFETY: the size is the caller's, which is not zero.
-        let block =
-            aligned(layout).map_or(std::ptr::null_mut(), |layout| unsafe { System.alloc(layout) });
-        if layout.size() >= 2 * HUGE_PAGE && !block.is_null() {
+        let block = noted(layout.size(), || unsafe { System.alloc(whole) });
+        let holds_bytes = layout.align() == 1;
+        if layout.size() >= 2 * HUGE_PAGE && holds_bytes && !block.is_null() {
             let lead = block.align_offset(HUGE_PAGE);
             let length = (layout.size() - lead) / HUGE_PAGE * HUGE_PAGE;
             // SAFETY: the pages are inside the block, and the advice changes no byte.
@@ -34,9 +46,9 @@ unsafe impl GlobalAlloc for Aligned {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let Some(whole) = aligned(layout) else { return std::ptr::null_mut() };
         // SAFETY: as in `alloc`.
-        aligned(layout)
-            .map_or(std::ptr::null_mut(), |layout| unsafe { System.alloc_zeroed(layout) })
+        noted(layout.size(), || unsafe { System.alloc_zeroed(whole) })
     }
 
     #[inline]
@@ -49,7 +61,7 @@ unsafe impl GlobalAlloc for Aligned {
         if Layout::from_size_align(size, ALIGNMENT).is_err() {
             return std::ptr::null_mut();
         }
-        // SAFETY: as in `dealloc`, and the new size has just been checked.
-        unsafe { System.realloc(block, aligned(layout).unwrap_unchecked(), size) }
+        // SAFETY: as in `dealloc`, and the new size has just been checked. A failure leaves the block.
+        noted(size, || unsafe { System.realloc(block, aligned(layout).unwrap_unchecked(), size) })
     }
 }

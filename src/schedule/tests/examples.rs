@@ -3,7 +3,6 @@
 use super::Use::{Exclusive, Shared};
 use super::{Rules, Stage, Trial, Use};
 use crate::schedule::contention::PATIENCE;
-use crate::schedule::{Claim, Constraints, Decision, Scheduler};
 
 const UNLIMITED: u64 = i64::MAX as u64;
 
@@ -83,30 +82,5 @@ fn a_writer_that_relents_or_is_cancelled_lets_readers_in() {
         assert_eq!(trial.scheduler.relent(), !cancelled);
         trial.settle().unwrap();
         assert_eq!(trial.reference.stage(kept_out), Stage::Active);
-    }
-}
-
-/// Were each waiting task moved at each release, this would take 10^10 steps.
-#[test]
-fn two_serializers_freed_by_turns_do_not_move_all_who_wait_for_both() {
-    const COUNT: usize = 100_000;
-    let mut scheduler = Scheduler::new();
-    (0..2).for_each(|_| scheduler.add_serializer(1));
-    let add = |scheduler: &mut Scheduler<usize>, owner, serializers: &[u32]| {
-        let claims = serializers.iter().map(|&index| Claim::new(index, true)).collect();
-        scheduler.add(owner, Constraints { claims, ..Constraints::default() })
-    };
-    let mut holder = add(&mut scheduler, COUNT, &[0]);
-    assert_eq!(scheduler.next_decision(), Some(Decision::Active(COUNT)));
-    let both: Vec<_> = (0..COUNT).map(|owner| add(&mut scheduler, owner, &[0, 1])).collect();
-    for round in 1..=COUNT {
-        let next = add(&mut scheduler, COUNT, &[round as u32 % 2]);
-        assert_eq!(scheduler.next_decision(), Some(Decision::Active(COUNT)));
-        scheduler.complete(std::mem::replace(&mut holder, next), true);
-        assert_eq!(scheduler.next_decision(), None);
-    }
-    for (owner, next) in both.into_iter().enumerate() {
-        scheduler.complete(std::mem::replace(&mut holder, next), true);
-        assert_eq!(scheduler.next_decision(), Some(Decision::Active(owner)));
     }
 }

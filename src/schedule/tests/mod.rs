@@ -1,6 +1,7 @@
 //! Runs the scheduler beside the reference, with or without a fault built in.
 
 mod examples;
+mod growth;
 mod properties;
 mod reference;
 

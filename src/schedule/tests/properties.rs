@@ -32,7 +32,7 @@ fn scripts() -> impl Strategy<Value = Vec<(Step, bool)>> {
             let add = (
                 vec(any::<Index>(), 0..=most_after),
                 vec(any::<Index>(), 0..=most_rivals),
-                btree_map(0..serializers, select(uses), 0..=serializers.min(3)),
+                btree_map(0..serializers, select(uses), 0..=serializers),
             )
                 .prop_map(|(after, not_with, uses)| Step::Add {
                     after,
@@ -77,7 +77,10 @@ fn play(script: Vec<(Step, bool)>, fault: Option<Fault>) -> Verdict {
         trial.settle()?;
     }
     let scheduler = &trial.scheduler;
-    let forgotten = scheduler.tasks.is_empty() && scheduler.prompts.is_empty();
+    let forgotten = scheduler.tasks.is_empty()
+        && scheduler.prompts.is_empty()
+        && scheduler.queues.is_empty()
+        && scheduler.serializers.iter().all(|s| s.demand == 0);
     let free = scheduler.serializers.iter().all(|s| s.admits(true, 0) && s.admits(false, u64::MAX));
     if forgotten && free { Ok(()) } else { Err("something is left behind".into()) }
 }

@@ -1,0 +1,105 @@
+//! Keeps memory free for finishing the work that has been accepted.
+//!
+//! Rust aborts if an ordinary allocation fails, and MPI does no better. So whatever grows with
+//! users' input asks here first, and is refused while there is still room for the small allocations
+//! and the doubling tables that nothing checks. Asking costs one comparison until [`STRIDE`] more
+//! bytes have been allocated; then a block is allocated, never touched, and freed.
+
+use std::hint::black_box;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+const STRIDE: usize = 1 << 20;
+const SPARE_BYTES: usize = 2 << 20;
+
+/// Bytes allocated since there was last seen to be room.
+static ALLOCATED: AtomicUsize = AtomicUsize::new(STRIDE);
+/// Given up if an allocation fails, as when the program itself has just taken all the room.
+static SPARE: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+/// So many bytes, the margin included, are not to be had.
+#[derive(Debug)]
+pub struct Shortage(pub usize);
+
+/// What memory is wanted for. New work is refused first, so that accepted work can finish.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// An insertion, a child or a definition.
+    NewWork,
+    /// A result, an input that has travelled, or the next part of a computation.
+    AcceptedWork,
+}
+
+impl Need {
+    /// Whether `bytes` more can be had. `items` is how many tasks the caller keeps in tables, which
+    /// may double as those end.
+    #[inline]
+    pub fn check(self, bytes: usize, items: usize) -> Result<(), Shortage> {
+        if ALLOCATED.load(Relaxed).saturating_add(bytes) < STRIDE {
+            return Ok(());
+        }
+        self.probe(bytes, items)
+    }
+
+    #[cold]
+    fn probe(self, bytes: usize, items: usize) -> Result<(), Shortage> {
+        let (margin, each): (usize, usize) = match self {
+            Need::NewWork => (16 << 20, 512),
+            Need::AcceptedWork => (6 << 20, 128),
+        };
+        if let Ok(mut spare) = SPARE.try_lock() {
+            _ = spare.try_reserve_exact(SPARE_BYTES / 8);
+        }
+        let wanted = margin.saturating_add(bytes).saturating_add(items.saturating_mul(each));
+        let mut block = Vec::<u64>::new();
+        let has_room = block.try_reserve_exact(wanted / 8).is_ok();
+        // Freeing it whole would make glibc keep the program's own large blocks on its heap.
+        black_box(&mut block).shrink_to(1);
+        ALLOCATED.store(if has_room { 0 } else { STRIDE }, Relaxed);
+        if has_room { Ok(()) } else { Err(Shortage(wanted)) }
+    }
+}
+
+/// The bytes by which a table of `T` grows if it must hold `wanted` entries.
+#[inline]
+pub fn growth<T>(capacity: usize, wanted: usize) -> usize {
+    match wanted.checked_sub(capacity) {
+        None | Some(0) => 0,
+        Some(more) => more.max(capacity).saturating_mul(size_of::<T>()),
+    }
+}
+
+/// The allocator reports every request.
+#[inline]
+pub fn note_allocation(bytes: usize) {
+    // Not one atomic step, which would be slow: a count lost between threads only delays a probe.
+    ALLOCATED.store(ALLOCATED.load(Relaxed).saturating_add(bytes), Relaxed);
+}
+
+/// An allocation has failed. Says whether it is worth another try.
+#[cold]
+pub fn give_up_spare(bytes: usize) -> bool {
+    ALLOCATED.store(STRIDE, Relaxed);
+    bytes <= SPARE_BYTES
+        && SPARE.try_lock().is_ok_and(|mut spare| std::mem::take(&mut *spare).capacity() > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_no_machine_has_is_refused_and_the_next_request_is_not() {
+        for need in [Need::NewWork, Need::AcceptedWork] {
+            assert!(need.check(usize::MAX, 0).is_err());
+            assert!(need.check(STRIDE, usize::MAX).is_err());
+            assert!(need.check(STRIDE, 1000).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_table_grows_by_doubling_or_by_what_is_wanted() {
+        assert_eq!([100, 101, 350].map(|wanted| growth::<u64>(100, wanted)), [0, 800, 2000]);
+    }
+}
