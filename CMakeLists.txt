@@ -23,6 +23,10 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
+# Red Hat and SUSE would say lib64. Outside the system's own tree, one set of steps should serve all.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_INSTALL_PREFIX MATCHES "^/(usr/?)?$")
+  set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
+endif()
 include(GNUInstallDirs)
 include(cmake/DoleMPI.cmake)
 include(cmake/DoleFortran.cmake)

@@ -97,3 +97,19 @@ function(dole_check_mpi dole_family dole_wrapper out)
     endif()
   endforeach()
 endfunction()
+
+# Sets `out` to the reason why Dole cannot be used from `language`, or to nothing if it can.
+function(dole_why_not_for language out)
+  if(language IN_LIST DOLE_MPI_LANGUAGES)
+    set(reason "")
+  elseif(NOT language MATCHES "^(C|CXX|Fortran)$")
+    set(reason "the components are C, CXX and Fortran.")
+  elseif(NOT CMAKE_${language}_COMPILER_LOADED)
+    set(reason "this project has not enabled ${language}. Name it in project(), or call \
+enable_language(${language}) before find_package(Dole).")
+  else()
+    set(reason "no MPI was found that works with ${CMAKE_${language}_COMPILER}. Pass the compiler \
+that built the MPI, or its wrapper, as -DCMAKE_${language}_COMPILER=... in a new build folder.")
+  endif()
+  set(${out} "${reason}" PARENT_SCOPE)
+endfunction()

@@ -4,7 +4,7 @@ if(NOT TARGET Dole::fortran)
   return()
 endif()
 
-set(cases install make subdirectory missing_tools)
+set(cases install make readme components subdirectory missing_tools)
 if(EXISTS "${PROJECT_SOURCE_DIR}/.git")
   list(APPEND cases git tarball)
 endif()

@@ -86,6 +86,40 @@ test_make() {
     run_programs consumer C CXX Fortran
 }
 
+# The README's own lines, with a CMake that takes this for a system that keeps libraries in lib64.
+test_readme() {
+    local modules
+    modules=$(sed -n 's/^CMAKE_ROOT:INTERNAL=//p' "$build_dir/CMakeCache.txt")/Modules
+    sed -E 's,"/etc/[a-z]+[-_](version|release)","/nowhere",' "$modules/GNUInstallDirs.cmake" \
+        >GNUInstallDirs.cmake
+    # shellcheck disable=SC2317 # the README's lines call these
+    {
+        cmake() {
+            [[ $1 != -B ]] || set -- "$@" -S "$source_dir" -DCMAKE_MODULE_PATH="$scratch" \
+                -DMPI_C_COMPILER="$mpicc" -DDOLE_CARGO_TARGET_DIR="${cargo_mpi_dir%/*}" \
+                -DDOLE_FORTRAN=OFF
+            command cmake "$@"
+        }
+        mpicc() { command "$mpicc" "$@"; }
+        mpiexec() { DOLE_TIMEOUT=60 "$source_dir/scripts/launch" "$mpi" "${@:2}" && touch ran; }
+    }
+    cmake -B system -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX=/usr
+    grep -q '^CMAKE_INSTALL_LIBDIR:.*=lib64$' system/CMakeCache.txt || fail "/usr does not get lib64"
+
+    ln -s "$source_dir/c_examples" .
+    # shellcheck disable=SC2016 # these are sed's
+    eval "$(sed -n '/^cmake -B/,/^```/{ /^```/q; s/$HOME/$scratch/g; p }' "$source_dir/README.md")"
+    [[ -e ran ]] || fail "the README's steps ran no program"
+}
+
+test_components() {
+    install_and_move
+    refused 'Fortran is missing.*enable_language\(Fortran\)' configure C -DCOMPONENTS=Fortran
+    refused 'Python is missing.*C, CXX and Fortran' configure C -DCOMPONENTS=Python
+    refused 'Fortran is missing: no MPI was found that works with' configure 'C Fortran' \
+        -DMPI_C_COMPILER="$mpicc" -DMPI_Fortran_COMPILER=/bin/false
+}
+
 test_subdirectory() {
     local options=(-DDOLE_FOLDER="$source_dir" -DDOLE_CARGO_TARGET_DIR="${cargo_mpi_dir%/*}")
     consume Fortran "${options[@]}" -DMPI_Fortran_COMPILER="$mpifc"

@@ -10,7 +10,7 @@ elseif(DOLE_URL)
   FetchContent_Declare(Dole GIT_REPOSITORY "${DOLE_URL}" GIT_TAG main)
   FetchContent_MakeAvailable(Dole)
 else()
-  find_package(Dole 1.0 REQUIRED)
+  find_package(Dole 1.0 REQUIRED COMPONENTS ${LANGUAGES} ${COMPONENTS} OPTIONAL_COMPONENTS Cobol)
   find_package(Dole REQUIRED) # as a second part of a large project would
 endif()
 

@@ -1,0 +1,3 @@
+repo:
+  namespace: dole
+  api: v2.0
