@@ -79,6 +79,7 @@ impl Definitions {
         }
         check_room(self.places.len(), "serializers")?;
         Need::NewWork.check(growth::<u64>(self.places.capacity(), self.places.len() + 1), 0)?;
+        self.places.try_reserve(1)?;
         self.places.push(places as u64);
         Ok(FIRST_SERIALIZER + self.places.len() as i64 - 1)
     }
