@@ -30,6 +30,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/DoleMPI.cmake)
 include(cmake/DoleFortran.cmake)
+include(cmake/fortran/Generate.cmake)
 include(cmake/DoleCargo.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -48,6 +49,7 @@ endif()
 string(COMPARE EQUAL "${DOLE_MPI_FAMILY}" "Open MPI" is_open_mpi)
 string(COMPARE EQUAL "${DOLE_MPI_FAMILY}" "MPICH" is_mpich)
 configure_file(cmake/dole_mpi.h.in include/dole_mpi.h @ONLY)
+dole_generate_fortran()
 
 dole_add_rust_object(dole_object "${PROJECT_BINARY_DIR}/dole.o")
 add_library(dole SHARED "${PROJECT_BINARY_DIR}/dole.o")
@@ -78,10 +80,11 @@ target_link_options(dole PRIVATE LINKER:--gc-sections LINKER:--no-undefined)
 
 if(DOLE_FORTRAN AND "Fortran" IN_LIST DOLE_MPI_LANGUAGES)
   dole_add_fortran_module("${PROJECT_SOURCE_DIR}/include")
+  target_include_directories(dole_fortran PRIVATE "${PROJECT_BINARY_DIR}/include")
   dole_add_fortran_targets(dole_fortran)
 elseif(DOLE_FORTRAN AND CMAKE_Fortran_COMPILER_LOADED)
-  message(WARNING "Dole's Fortran module is left out, since ${CMAKE_Fortran_COMPILER} cannot read "
-    "this MPI's mpi_f08. Pass the compiler that built the MPI, or its mpif90, as "
+  message(WARNING "Dole's Fortran module is left out, since ${CMAKE_Fortran_COMPILER} does not "
+    "work with this MPI. Pass the compiler that built the MPI, or its mpif90, as "
     "-DCMAKE_Fortran_COMPILER=... in a new build folder; or pass -DDOLE_FORTRAN=OFF.")
 endif()
 

@@ -1,5 +1,21 @@
 # The Fortran targets. Used by Dole's own build and, once installed, by find_package(Dole).
 
+# Sets `out` to all that a compiled module must share with its users: the compiler, and the size of
+# the default integer, which stat= and code have.
+function(dole_describe_fortran out)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/DoleFortran")
+  file(WRITE "${folder}/probe.f90"
+    "subroutine probe\ninteger(merge(kind(0), -1, bit_size(0) == 64)) :: i\nend subroutine\n")
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  try_compile(DOLE_PROBE_COMPILES "${folder}" "${folder}/probe.f90")
+  set(bits 32)
+  if(DOLE_PROBE_COMPILES)
+    set(bits 64)
+  endif()
+  set(${out} "${CMAKE_Fortran_COMPILER_ID} ${CMAKE_Fortran_COMPILER_VERSION}, ${bits}-bit integers"
+    PARENT_SCOPE)
+endfunction()
+
 # Adds dole_fortran, the module compiled from the source in `folder`.
 function(dole_add_fortran_module folder)
   set(modules "${CMAKE_CURRENT_BINARY_DIR}/dole_modules")
@@ -8,7 +24,6 @@ function(dole_add_fortran_module folder)
     Fortran_MODULE_DIRECTORY "${modules}"
     POSITION_INDEPENDENT_CODE ON)
   target_include_directories(dole_fortran INTERFACE "${modules}")
-  target_link_libraries(dole_fortran PRIVATE MPI::MPI_Fortran)
 endfunction()
 
 # Joins a compiled module to the shared library as Dole::fortran, and to the static one.

@@ -13,7 +13,7 @@ set(module_flag "")
 if(TARGET dole_fortran)
   install(TARGETS dole_fortran)
   install(DIRECTORY "$<TARGET_PROPERTY:dole_fortran,Fortran_MODULE_DIRECTORY>/" TYPE INCLUDE)
-  set(module_compiler "${CMAKE_Fortran_COMPILER_ID} ${CMAKE_Fortran_COMPILER_VERSION}")
+  dole_describe_fortran(module_compiler)
   set(module_flag "-ldole_fortran ") # an archive, which adds nothing to a C program
 endif()
 

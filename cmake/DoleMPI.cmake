@@ -25,11 +25,6 @@ function(dole_find_mpi fallback)
   endforeach()
   find_package(MPI COMPONENTS ${enabled})
 
-  # Dole's module needs mpi_f08, which suits only the compiler that built the MPI.
-  if(NOT MPI_Fortran_HAVE_F08_MODULE)
-    set(MPI_Fortran_FOUND FALSE)
-  endif()
-
   set(found "")
   foreach(language IN LISTS enabled)
     if(MPI_${language}_FOUND)
@@ -37,6 +32,9 @@ function(dole_find_mpi fallback)
     endif()
   endforeach()
   set(DOLE_MPI_LANGUAGES "${found}" PARENT_SCOPE)
+  foreach(variable MPI_Fortran_HAVE_F90_MODULE MPI_Fortran_HAVE_F08_MODULE)
+    set(${variable} "${${variable}}" PARENT_SCOPE)
+  endforeach()
 endfunction()
 
 # FindMPI keeps the libraries it found even when MPI_C_COMPILER changes. This makes it start over.

@@ -12,16 +12,26 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${PROJECT_BINARY_DIR}
 # dole_add_program(NAME SOURCES file... [LIBRARIES target...])
 #
 # A program linked to Dole, with warnings as errors. One with Fortran sources is left out where
-# there is no Fortran compiler.
+# there is no Fortran compiler, or the MPI lacks a module that it uses.
 function(dole_add_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   set(dole Dole::dole)
-  if(arg_SOURCES MATCHES "\\.[fF]90(;|$)")
+  if(arg_SOURCES MATCHES "\\.[fF](90)?(;|$)")
     set(dole Dole::fortran)
   endif()
   if(NOT TARGET ${dole})
     return()
   endif()
+  foreach(source IN LISTS arg_SOURCES)
+    if(source MATCHES "\\.f90$")
+      file(STRINGS "${source}" uses REGEX "^ *use mpi")
+      if((uses MATCHES "mpi_f08" AND NOT MPI_Fortran_HAVE_F08_MODULE)
+          OR (uses AND NOT MPI_Fortran_HAVE_F90_MODULE))
+        message(STATUS "${name} is left out: it uses a Fortran module that this MPI lacks")
+        return()
+      endif()
+    endif()
+  endforeach()
 
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ${dole} m)

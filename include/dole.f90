@@ -1,6 +1,6 @@
 ! Dole for Fortran 2008: `use dole`. The reference is docs/fortran.md.
 !
-! Compile this one file with the compiler and the MPI of your program, and link with libdole:
+! Compile this one file with the compiler and the flags of your program, and link with libdole:
 !
 !    mpif90 -O2 -c dole.f90
 !
@@ -9,12 +9,28 @@
 include "dole/c_functions.inc"
 include "dole/errors.inc"
 include "dole/arguments.inc"
+include "dole/contexts.inc"
+include "dole/sections.inc"
+include "dole/operations.inc"
 include "dole/distributor.inc"
+include "dole/callbacks.inc"
 include "dole/loops.inc"
 include "dole/definitions.inc"
 include "dole/payloads.inc"
 include "dole/running_task.inc"
 include "dole/tasks.inc"
+include "dole/records.inc"
+include "dole/generated_records.inc"
+
+module dole_impl_handle32
+   use, intrinsic :: iso_c_binding, only: wp => c_int32_t
+   include "dole/communicators.inc"
+end module dole_impl_handle32
+
+module dole_impl_handle64
+   use, intrinsic :: iso_c_binding, only: wp => c_int64_t
+   include "dole/communicators.inc"
+end module dole_impl_handle64
 
 ! Fortran 2008 has no assumed rank, so the calls that take arrays exist once per type and rank.
 
@@ -54,20 +70,35 @@ module dole_impl_integer64
    include "dole/integer_operations.inc"
 end module dole_impl_integer64
 
+module dole_impl_default_logical
+   implicit none
+   integer, parameter :: wp = kind(.true.)
+end module dole_impl_default_logical
+
+module dole_impl_logical
+   use dole_impl_default_logical, only: wp
+   include "dole/generated_logical.inc"
+end module dole_impl_logical
+
 module dole
    use dole_impl_errors
+   use dole_impl_operations
    use dole_impl_distributor
    use dole_impl_loops
    use dole_impl_definitions
    use dole_impl_payloads
    use dole_impl_running_task
    use dole_impl_tasks
+   use dole_impl_record_calls
+   use dole_impl_handle32
+   use dole_impl_handle64
    use dole_impl_real32
    use dole_impl_real64
    use dole_impl_complex32
    use dole_impl_complex64
    use dole_impl_integer32
    use dole_impl_integer64
+   use dole_impl_logical
    implicit none
    private
 
@@ -78,6 +109,7 @@ module dole
 
    ! Distributors
    public :: dole_distributor, dole_create, dole_set_options, dole_destroy, dole_is_manager
+   public :: dole_set_key
 
    ! Loops
    public :: dole_loop_begin, dole_loop_next, dole_loop_end

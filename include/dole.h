@@ -180,6 +180,10 @@ int dole_abandon(struct dole_distributor **d);
 // one rank. In an open iterator loop it stands in for dole_loop_end, and ends the loop.
 int dole_refuse(struct dole_distributor *d, int status, const char *message);
 
+// Local. For the Fortran module, in which an error without `stat` is fatal. Prints that the call
+// `name` failed, and aborts all ranks. It returns only if MPI_COMM_WORLD cannot be used.
+void dole_abort_fortran(const char *name, int status, const char *message);
+
 // Local. Whether this rank is the one that inserts tasks and takes results.
 bool dole_is_manager(const struct dole_distributor *d);
 

@@ -1,25 +1,22 @@
 ! Turns Fortran arguments into what C takes: numbers of any kind, ranges, and data of any type.
-!
-! No array is ever taken as class(*): gfortran 12 passes a section such as cells%mass to one with
-! the wrong address and stride, and the callee cannot tell. So arrays of numbers have typed
-! procedures, and other arrays are taken an element at a time.
 module dole_impl_arguments
    use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
    use dole_impl_c_functions
    use dole_impl_errors
    implicit none
    private
-   public :: read_integer, read_range, check_one_per_index
+   public :: read_integer, read_range, read_dim, check_one_per_index
    public :: layout, layout_of, scalar_at, bytes_in, slice_size, slice_count, copy_bytes
+   public :: first_byte, address_of, as_number, as_address
 
    integer, parameter, public :: max_rank = 15
 
-   ! Where a scalar or a contiguous array lies, and its shape. Sizes are in bytes.
+   ! Where a scalar or an array lies, and its shape. Sizes and strides are in bytes.
    type :: layout
       type(c_ptr) :: address
       integer(int64) :: element_size
       integer :: rank
-      integer(int64) :: extents(max_rank) = 1
+      integer(int64) :: extents(max_rank) = 1, strides(max_rank) = 0
    end type layout
 
    ! An unlimited polymorphic object may be the target of a pointer to a bind(c) type, which is
@@ -64,37 +61,84 @@ contains
       end if
    end subroutine read_range
 
-   subroutine check_one_per_index(name, array, begin, end, trouble)
+   ! The dimension of `array` that holds the index: `dim`, or else the last.
+   subroutine read_dim(name, array, dim, along, trouble)
       character(len=*), intent(in) :: name
       type(layout), intent(in) :: array
+      integer, intent(in), optional :: dim
+      integer, intent(out) :: along
+      type(problem), intent(inout) :: trouble
+      along = array%rank
+      if (.not. present(dim)) return
+      if (dim >= 1 .and. dim <= array%rank) then
+         along = dim
+      else
+         call bad_argument(trouble, "dim is "//decimal(int(dim, int64))//", but "//name &
+                           //" has rank "//decimal(int(array%rank, int64)))
+      end if
+   end subroutine read_dim
+
+   subroutine check_one_per_index(name, array, along, begin, end, trouble)
+      character(len=*), intent(in) :: name
+      type(layout), intent(in) :: array
+      integer, intent(in) :: along
       integer(int64), intent(in) :: begin, end
       type(problem), intent(inout) :: trouble
-      if (end <= begin) then
-         if (slice_count(array) == 0) return
-      else if (begin <= huge(begin) - slice_count(array)) then
-         if (begin + slice_count(array) == end) return
-      end if
-      call bad_argument(trouble, "the last dimension of "//name//" has extent " &
-                        //decimal(slice_count(array))//", but the loop runs from "//decimal(begin) &
-                        //" to "//decimal(end - 1)//"; pass the section that the loop fills")
+      character(len=80) :: cure
+      integer :: k
+
+      if (spans(array%extents(along), begin, end)) return
+      cure = "pass the section that the loop fills, and dim= if its index is not the last"
+      do k = array%rank, 1, -1
+         if (spans(array%extents(k), begin, end)) &
+            cure = "if the loop's index is the one of that extent, pass dim="//decimal(int(k, int64))
+      end do
+      call bad_argument(trouble, "dimension "//decimal(int(along, int64))//" of "//name &
+                        //" has extent "//decimal(array%extents(along))//", but the loop runs from " &
+                        //decimal(begin)//" to "//decimal(end - 1)//"; "//trim(cure))
    end subroutine check_one_per_index
 
+   pure logical function spans(extent, begin, end)
+      integer(int64), intent(in) :: extent, begin, end
+      spans = .false.
+      if (end <= begin) then
+         spans = extent == 0
+      else if (begin <= huge(begin) - extent) then
+         spans = begin + extent == end
+      end if
+   end function spans
+
+   ! Of a contiguous array.
    pure type(layout) function layout_of(address, element_bits, rank, extents)
       type(c_ptr), value :: address
-      integer, value :: element_bits, rank
+      integer(int64), value :: element_bits
+      integer, value :: rank
       integer(int64), intent(in) :: extents(rank)
+      integer(int64) :: stride
+      integer :: k
       layout_of = layout(address, element_bits/8, rank)
-      layout_of%extents(:rank) = extents
+      stride = layout_of%element_size
+      do k = 1, rank
+         layout_of%extents(k) = extents(k)
+         layout_of%strides(k) = stride
+         stride = stride*extents(k)
+      end do
    end function layout_of
+
+   function address_of(scalar)
+      class(*), target :: scalar
+      type(c_ptr) :: address_of
+      type(first_byte), pointer :: start
+      start => scalar
+      address_of = c_loc(start)
+   end function address_of
 
    function scalar_at(scalar)
       class(*), intent(in), target, optional :: scalar
       type(layout) :: scalar_at
-      type(first_byte), pointer :: start
       scalar_at = layout(c_null_ptr, 0, 0)
       if (.not. present(scalar)) return
-      start => scalar
-      scalar_at%address = c_loc(start)
+      scalar_at%address = address_of(scalar)
       select type (scalar)
       type is (character(len=*))
          ! gfortran's storage_size of a polymorphic string is that of one character.
@@ -119,6 +163,16 @@ contains
       type(layout), intent(in) :: array
       slice_count = array%extents(array%rank)
    end function slice_count
+
+   pure integer(c_intptr_t) function as_number(address)
+      type(c_ptr), intent(in) :: address
+      as_number = transfer(address, as_number)
+   end function as_number
+
+   pure type(c_ptr) function as_address(number)
+      integer(c_intptr_t), intent(in) :: number
+      as_address = transfer(number, c_null_ptr)
+   end function as_address
 
    subroutine copy_bytes(to, from, size)
       type(c_ptr), intent(in) :: to, from

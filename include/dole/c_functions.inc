@@ -30,6 +30,12 @@ module dole_impl_c_functions
          character(kind=c_char), intent(in) :: options(*)
       end function
 
+      integer(c_int) function c_set_key(d, bytes, size) bind(c, name="dole_set_key")
+         import
+         type(c_ptr), value :: d, bytes
+         integer(c_size_t), value :: size
+      end function
+
       integer(c_int) function c_destroy(d) bind(c, name="dole_destroy")
          import
          type(c_ptr), intent(inout) :: d
@@ -50,6 +56,12 @@ module dole_impl_c_functions
          integer(c_int), value :: status
          character(kind=c_char), intent(in) :: message(*)
       end function
+
+      subroutine c_abort_fortran(name, status, message) bind(c, name="dole_abort_fortran")
+         import
+         character(kind=c_char), intent(in) :: name(*), message(*)
+         integer(c_int), value :: status
+      end subroutine
 
       integer(c_int) function c_for(d, begin, end, body, user, size, results) &
          bind(c, name="dole_for")
@@ -305,12 +317,10 @@ module dole_impl_c_functions
          integer(c_size_t), value :: size
       end function
 
-      integer(c_int) function c_sleep(seconds) bind(c, name="sleep")
-         import
-         integer(c_int), value :: seconds
-      end function
-
-      integer(c_int) function c_mpi_initialized(flag) bind(c, name="MPI_Initialized")
+      ! Naming a C function of MPI also makes the program's own libmpi a direct dependency. Otherwise
+      ! a libdole built for another MPI loads that one first, and MPI_Init crashes before
+      ! dole_create can explain.
+      integer(c_int) function c_mpi_finalized(flag) bind(c, name="MPI_Finalized")
          import
          integer(c_int), intent(out) :: flag
       end function

@@ -1,15 +1,15 @@
 ! The distributor, and the loop whose body stays in the caller, whose bounds it remembers.
 module dole_impl_distributor
    use, intrinsic :: iso_fortran_env, only: int32, int64
-   use mpi_f08, only: MPI_Comm
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
+   use dole_impl_sections
    implicit none
    private
-   public :: dole_distributor, dole_create, dole_set_options, dole_destroy, dole_is_manager
+   public :: dole_distributor, dole_set_options, dole_destroy, dole_is_manager
    public :: dole_loop_begin, dole_loop_next, dole_loop_end
-   public :: handle_of, owned, keep_until_destroyed, end_loop
+   public :: dole_set_key, set_key, create, handle_of, owned, keep_until_destroyed, end_loop
 
    ! Something that the library points to for as long as the distributor lives.
    type, abstract :: owned
@@ -28,8 +28,8 @@ module dole_impl_distributor
       class(owned), pointer :: belongings => null()
    end type dole_distributor
 
-   interface dole_create
-      module procedure create_mpi, create_mpi_f08
+   interface dole_set_key
+      module procedure set_scalar_key
    end interface
 
    interface dole_loop_next
@@ -42,29 +42,20 @@ module dole_impl_distributor
 
 contains
 
-   subroutine create_mpi(d, comm, options, stat, errmsg)
+   subroutine create(d, comm, options, stat, errmsg)
       type(dole_distributor), intent(out) :: d
-      integer, intent(in) :: comm
+      integer(c_int), intent(in) :: comm
       character(len=*), intent(in), optional :: options
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
       integer(c_int) :: status
       if (present(options)) then
-         status = c_create_fortran(int(comm, c_int), c_string(options), d%handle)
+         status = c_create_fortran(comm, c_string(options), d%handle)
       else
-         status = c_create_fortran(int(comm, c_int), c_string(""), d%handle)
+         status = c_create_fortran(comm, c_string(""), d%handle)
       end if
       call report("dole_create", status, stat, errmsg)
-   end subroutine create_mpi
-
-   subroutine create_mpi_f08(d, comm, options, stat, errmsg)
-      type(dole_distributor), intent(out) :: d
-      type(MPI_Comm), intent(in) :: comm
-      character(len=*), intent(in), optional :: options
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      call create_mpi(d, int(comm%MPI_VAL), options, stat, errmsg)
-   end subroutine create_mpi_f08
+   end subroutine create
 
    subroutine dole_set_options(d, options, stat, errmsg)
       type(dole_distributor), intent(in) :: d
@@ -73,6 +64,28 @@ contains
       character(len=*), intent(inout), optional :: errmsg
       call report("dole_set_options", c_set_options(d%handle, c_string(options)), stat, errmsg)
    end subroutine dole_set_options
+
+   subroutine set_key(d, key, stat, errmsg)
+      type(dole_distributor), intent(in) :: d
+      type(layout), intent(in) :: key
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      call report("dole_set_key", c_set_key(d%handle, key%address, bytes_in(key)), stat, errmsg)
+   end subroutine set_key
+
+   subroutine set_scalar_key(d, key, stat, errmsg)
+      type(dole_distributor), intent(in) :: d
+      class(*), target, intent(in) :: key
+      integer, intent(out), optional :: stat
+      character(len=*), intent(inout), optional :: errmsg
+      type(layout) :: bytes
+      bytes = scalar_at(key)
+      select type (key)
+      type is (character(len=*))
+         bytes%element_size = len_trim(key, int64)
+      end select
+      call set_key(d, bytes, stat, errmsg)
+   end subroutine set_scalar_key
 
    subroutine dole_destroy(d, stat, errmsg)
       type(dole_distributor), intent(inout) :: d
@@ -188,14 +201,16 @@ contains
       call end_loop(d, code=code, stat=stat, errmsg=errmsg)
    end subroutine end_plain
 
-   subroutine end_loop(d, gather, code, stat, errmsg)
+   subroutine end_loop(d, gather, dim, code, stat, errmsg)
       type(dole_distributor), intent(inout) :: d
       type(layout), intent(in), optional :: gather
-      integer, intent(in), optional :: code
+      integer, intent(in), optional :: dim, code
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
       type(problem) :: trouble
+      type(staging), target :: stage
       integer(c_int) :: own_code, status
+      integer :: along
 
       own_code = 0
       if (present(code)) own_code = int(code, c_int)
@@ -205,14 +220,17 @@ contains
       if (present(gather)) then
          if (.not. d%loop%begun) call trouble%note(DOLE_ERR_STATE, "no loop is open; " &
             //"call dole_loop_begin first, with the same distributor variable")
-         call check_one_per_index("gather", gather, d%loop%begin, d%loop%end, trouble)
+         call read_dim("gather", gather, dim, along, trouble)
+         call check_one_per_index("gather", gather, along, d%loop%begin, d%loop%end, trouble)
+         call stage%open(moved(gather, along, gather%rank), trouble)
       end if
 
       if (trouble%found()) then
          status = refuse(d%handle, trouble)
       else if (present(gather)) then
-         status = c_loop_end_gather(d%handle, own_code, slice_size(gather), &
-                                    gather%address)
+         status = c_loop_end_gather(d%handle, own_code, slice_size(stage%packed), &
+                                    stage%packed%address)
+         call stage%write_back()
       else
          status = c_loop_end(d%handle, own_code)
       end if

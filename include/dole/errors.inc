@@ -1,7 +1,6 @@
 ! Statuses, and how they reach the caller: through stat= and errmsg=, or by aborting the job.
 module dole_impl_errors
    use, intrinsic :: iso_fortran_env, only: error_unit, output_unit, int64
-   use mpi_f08, only: MPI_COMM_WORLD, MPI_Abort, MPI_Comm_rank, MPI_Finalized
    use dole_impl_c_functions
    implicit none
    private
@@ -80,30 +79,13 @@ contains
       refuse = c_refuse(handle, int(trouble%status, c_int), c_string(trouble%message))
    end function refuse
 
-   ! Every rank that gets here prints: were one rank chosen, another's abort could kill it first.
    subroutine abort_job(name, trouble)
       character(len=*), intent(in) :: name
       type(problem), intent(in) :: trouble
-      integer(c_int) :: started
-      logical :: ended
-      integer :: rank, ignored
-
-      ! Naming a C function makes the program's own libmpi a direct dependency. Otherwise a libdole
-      ! built for another MPI loads that one first, and MPI_Init crashes before dole_create explains.
-      ignored = c_mpi_initialized(started)
-      call MPI_Finalized(ended)
+      integer :: ignored
       flush (output_unit, iostat=ignored)
-      if (started /= 0 .and. .not. ended) then
-         call MPI_Comm_rank(MPI_COMM_WORLD, rank)
-         write (error_unit, "(2a, i0, 2a)") name, " failed on world rank ", rank, ": ", &
-            trouble%message
-         flush (error_unit)
-         ! MPICH's launcher drops output that it has not yet forwarded when the abort arrives.
-         ignored = c_sleep(1_c_int)
-         call MPI_Abort(MPI_COMM_WORLD, trouble%status)
-      else
-         write (error_unit, "(3a)") name, " failed: ", trouble%message
-      end if
+      flush (error_unit, iostat=ignored)
+      call c_abort_fortran(c_string(name), int(trouble%status, c_int), c_string(trouble%message))
       error stop 1
    end subroutine abort_job
 

@@ -7,7 +7,10 @@
       if (op == DOLE_SUM) x = 0
       if (op == DOLE_PRODUCT) x = 1
       if (op == DOLE_MIN) x = huge(x)
-      if (op == DOLE_MAX) x = not(huge(x))
+      if (op == DOLE_MAX) then
+         x = huge(x)
+         x = not(x)   ! below -huge(x), so no standard constant
+      end if
       known = any(op == [DOLE_SUM, DOLE_PRODUCT, DOLE_MIN, DOLE_MAX])
    end subroutine fill_with_identity
 

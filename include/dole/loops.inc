@@ -5,38 +5,21 @@ module dole_impl_loops
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
+   use dole_impl_contexts
+   use dole_impl_sections
+   use dole_impl_operations
    use dole_impl_distributor
+   use dole_impl_callbacks
    implicit none
    private
    public :: dole_for, dole_for_range, dole_index_body, dole_range_body
-   public :: dole_loop_set_message, dole_failure, dole_loop_failures, dole_op, operator(==)
-   public :: callbacks, run_for, run_reduce
-
-   type :: dole_op
-      integer, private :: number = 0
-   end type dole_op
-
-   type(dole_op), parameter, public :: DOLE_SUM = dole_op(1), DOLE_PRODUCT = dole_op(2), &
-      DOLE_MIN = dole_op(3), DOLE_MAX = dole_op(4)
+   public :: dole_loop_set_message, dole_failure, dole_loop_failures
+   public :: run_for, run_reduce
 
    type :: dole_failure
       integer(int64) :: first, last
       integer :: code
    end type dole_failure
-
-   integer, parameter, public :: call_index = 1, call_range = 2, call_accumulate = 3, &
-      call_combine = 4
-
-   ! The user's procedures, in an extension that knows their interfaces, and their next arguments.
-   ! Defaults here would be compiled again for every type and rank.
-   type, abstract :: callbacks
-      integer :: next_call, code
-      integer(int64) :: first, last
-      type(c_ptr) :: data, from
-      integer(int64) :: extents(max_rank)
-   contains
-      procedure(invocation), deferred :: invoke
-   end type callbacks
 
    type, extends(callbacks) :: without_results
       procedure(dole_index_body), pointer, nopass :: index
@@ -48,7 +31,10 @@ module dole_impl_loops
    ! What C carries to the callbacks of one loop.
    type :: running_loop
       class(callbacks), pointer :: user
-      integer :: body_call, rank
+      type(context_ticket) :: ticket
+      type(c_ptr) :: handle
+      integer :: body_call
+      type(operand) :: results
       type(dole_op) :: op
       procedure(operation), pointer, nopass :: operate => null()
    end type running_loop
@@ -65,27 +51,6 @@ module dole_impl_loops
          integer(int64), intent(in) :: first, last
          integer, intent(out) :: code
       end subroutine
-
-      subroutine invocation(self)
-         import :: callbacks
-         class(callbacks), intent(inout) :: self
-      end subroutine
-
-      subroutine operation(op, count, into, from)
-         import :: dole_op, int64, c_ptr
-         type(dole_op), intent(in) :: op
-         integer(int64), intent(in) :: count
-         type(c_ptr), intent(in) :: into, from
-      end subroutine
-
-      ! Fills `count` elements with the identity of `op`, if their type has that operation.
-      subroutine identity(op, count, into, known)
-         import :: dole_op, int64, c_ptr
-         type(dole_op), intent(in) :: op
-         integer(int64), intent(in) :: count
-         type(c_ptr), intent(in) :: into
-         logical, intent(out) :: known
-      end subroutine
    end interface
 
    interface dole_for
@@ -96,16 +61,7 @@ module dole_impl_loops
       module procedure for_range_without_results
    end interface
 
-   interface operator(==)
-      module procedure same_op
-   end interface
-
 contains
-
-   elemental logical function same_op(a, b)
-      type(dole_op), intent(in) :: a, b
-      same_op = a%number == b%number
-   end function same_op
 
    recursive subroutine for_without_results(d, first, last, body, stat, errmsg)
       type(dole_distributor), intent(in) :: d
@@ -116,7 +72,7 @@ contains
       type(without_results) :: user
       user%index => body
       call run_for(d, first, last, user, call_index, .false., layout(c_null_ptr, 0, 1), &
-                   stat, errmsg)
+                   stat=stat, errmsg=errmsg)
    end subroutine for_without_results
 
    recursive subroutine for_range_without_results(d, first, last, body, stat, errmsg)
@@ -128,7 +84,7 @@ contains
       type(without_results) :: user
       user%range => body
       call run_for(d, first, last, user, call_range, .false., layout(c_null_ptr, 0, 1), &
-                   stat, errmsg)
+                   stat=stat, errmsg=errmsg)
    end subroutine for_range_without_results
 
    recursive subroutine invoke_without_results(self)
@@ -140,38 +96,50 @@ contains
       end if
    end subroutine invoke_without_results
 
-   recursive subroutine run_for(d, first, last, user, body_call, receive, results, stat, errmsg)
+   recursive subroutine run_for(d, first, last, user, body_call, receive, results, dim, stat, errmsg, &
+                                earlier)
       type(dole_distributor), intent(in) :: d
       class(*), intent(in) :: first, last
       class(callbacks), target, intent(inout) :: user
       integer, intent(in) :: body_call
       logical, intent(in), optional :: receive
       type(layout), intent(in) :: results
+      integer, intent(in), optional :: dim
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
+      type(problem), intent(in), optional :: earlier
       type(running_loop), target :: loop
       type(problem) :: trouble
+      type(staging), target :: stage
       type(c_ptr) :: destination
+      integer :: along
       integer(int64) :: begin, end
       integer(c_int) :: status
       logical :: wanted
 
+      if (present(earlier)) trouble = earlier
       call read_range(first, last, begin, end, trouble)
       wanted = .true.
       if (present(receive)) wanted = receive
-      if (wanted) call check_one_per_index("results", results, begin, end, trouble)
-      destination = merge(results%address, c_null_ptr, wanted)
-      call prepare(loop, user, body_call, results)
+      call read_dim("results", results, dim, along, trouble)
+      call prepare(loop, d, user, body_call, operand_of(results, along))
+      destination = c_null_ptr
+      if (wanted) then
+         call check_one_per_index("results", results, along, begin, end, trouble)
+         call stage%open(moved(results, along, results%rank), trouble)
+         destination = stage%packed%address
+      end if
 
       if (trouble%found()) then
          status = refuse(handle_of(d), trouble)
       else if (body_call == call_range) then
-         status = c_for_range(handle_of(d), begin, end, c_funloc(on_range), c_loc(loop), &
-                              slice_size(results), destination)
+         status = c_for_range(handle_of(d), begin, end, c_funloc(on_range), c_loc(loop%ticket), &
+                              slice_size(loop%results%index_last), destination)
       else
-         status = c_for(handle_of(d), begin, end, c_funloc(on_index), c_loc(loop), &
-                        slice_size(results), destination)
+         status = c_for(handle_of(d), begin, end, c_funloc(on_index), c_loc(loop%ticket), &
+                        slice_size(loop%results%index_last), destination)
       end if
+      call stage%write_back()
       call report(merge("dole_for_range", "dole_for      ", body_call == call_range), status, &
                   stat, errmsg)
    end subroutine run_for
@@ -199,35 +167,49 @@ contains
       block_length = 0
       if (present(grain)) call read_integer("grain", grain, block_length, trouble)
       if (own_combine .and. present(op)) call bad_argument(trouble, "give op or combine, not both")
-      call prepare(loop, user, call_accumulate, value)
+      call prepare(loop, d, user, call_accumulate, operand_of(value, value%rank))
       if (.not. (own_combine .or. trouble%found())) then
          loop%op = DOLE_SUM
          if (present(op)) loop%op = op
          loop%operate => operate
          call set_identity(loop%op, product(value%extents), value%address, known)
-         if (.not. known) call bad_argument(trouble, "op must be DOLE_SUM or DOLE_PRODUCT or, " &
-                                            //"if value is not complex, DOLE_MIN or DOLE_MAX")
+         if (.not. known) call bad_argument(trouble, unknown_op)
       end if
 
       if (trouble%found()) then
          status = refuse(handle_of(d), trouble)
       else
          status = c_reduce(handle_of(d), begin, end, block_length, c_funloc(on_range), &
-                           c_funloc(on_combine), c_loc(loop), bytes_in(value), value%address)
+                           c_funloc(on_combine), c_loc(loop%ticket), bytes_in(value), value%address)
       end if
       call report("dole_reduce", status, stat, errmsg)
    end subroutine run_reduce
 
-   subroutine prepare(loop, user, body_call, data)
-      type(running_loop), intent(out) :: loop
+   subroutine prepare(loop, d, user, body_call, results)
+      type(running_loop), target, intent(out) :: loop
+      type(dole_distributor), intent(in) :: d
       class(callbacks), target, intent(inout) :: user
       integer, intent(in) :: body_call
-      type(layout), intent(in) :: data
+      type(operand), intent(in) :: results
+      loop%ticket = ticket_for(loop)
       loop%user => user
       loop%body_call = body_call
-      loop%rank = data%rank
-      user%extents = data%extents
+      loop%handle = handle_of(d)
+      loop%results = results
+      user%extents = results%index_last%extents
    end subroutine prepare
+
+   function loop_at(address) result(loop)
+      type(c_ptr), intent(in) :: address
+      type(running_loop), pointer :: loop
+      class(*), pointer :: context
+      loop => null()
+      context => context_at(address)
+      select type (context)
+      type is (running_loop)
+         loop => context
+      end select
+   end function loop_at
 
    recursive integer(c_int) function on_index(index, result, context) bind(c, name="")
       integer(c_int64_t), value :: index
@@ -239,21 +221,24 @@ contains
       integer(c_int64_t), value :: begin, end
       type(c_ptr), value :: results, context
       type(running_loop), pointer :: loop
-      call c_f_pointer(context, loop)
+      loop => loop_at(context)
       loop%user%next_call = loop%body_call
       loop%user%first = begin
       loop%user%last = end - 1
       loop%user%code = 0
       loop%user%data = results
-      if (loop%body_call == call_range) loop%user%extents(loop%rank) = end - begin
-      call loop%user%invoke()
+      if (loop%body_call == call_range) then
+         call loop%user%invoke_on_slices(loop%handle, end - begin, loop%results)
+      else
+         call loop%user%invoke()
+      end if
       on_range = int(loop%user%code, c_int)
    end function on_range
 
    recursive subroutine on_combine(into, from, context) bind(c, name="")
       type(c_ptr), value :: into, from, context
       type(running_loop), pointer :: loop
-      call c_f_pointer(context, loop)
+      loop => loop_at(context)
       if (associated(loop%operate)) then
          call loop%operate(loop%op, product(loop%user%extents), into, from)
       else

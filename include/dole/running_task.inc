@@ -1,24 +1,25 @@
 ! Registering a task's callback, and all that the callback may do.
 module dole_impl_running_task
    use, intrinsic :: iso_fortran_env, only: int64
-   use mpi_f08, only: MPI_Comm, MPI_COMM_NULL, MPI_Finalized
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
+   use dole_impl_contexts
    use dole_impl_distributor
    use dole_impl_definitions
    use dole_impl_payloads
    implicit none
    private
    public :: dole_task, dole_task_body, dole_register, dole_task_context, dole_task_set_result
-   public :: dole_task_set_message, dole_task_cancelled, dole_task_input_count, dole_task_comm
+   public :: dole_task_set_message, dole_task_cancelled, dole_task_input_count
    public :: dole_task_spawn, dole_task_drop, dole_task_index, dole_task_error
-   public :: set_result, spawn
+   public :: set_result, spawn, read_comm
 
    type, extends(payload) :: dole_task
       private
       type(c_ptr) :: handle = c_null_ptr, input = c_null_ptr
       integer(int64) :: input_size = 0
+      integer(c_int) :: no_comm = 0
       class(*), pointer :: context => null()
    contains
       procedure :: locate_bytes => locate_input
@@ -35,7 +36,9 @@ module dole_impl_running_task
    type, extends(owned) :: registration
       procedure(dole_task_body), pointer, nopass :: body => null()
       class(*), pointer :: context => null()
+      type(context_ticket) :: ticket
       integer :: code = 0
+      integer(c_int) :: no_comm = 0   ! MPI_COMM_NULL
    end type registration
 
    interface dole_task_set_result
@@ -44,10 +47,6 @@ module dole_impl_running_task
 
    interface dole_task_spawn
       module procedure spawn_scalar
-   end interface
-
-   interface dole_task_comm
-      module procedure comm_mpi, comm_mpi_f08
    end interface
 
 contains
@@ -66,9 +65,12 @@ contains
       integer(c_int) :: status
 
       allocate (user)
+      user%ticket = ticket_for(user)
       user%body => body
+      user%no_comm = c_task_comm_fortran(c_null_ptr)
       if (present(context)) user%context => context
-      status = c_register(handle_of(d), c_string(name), c_funloc(on_task), c_loc(user), number)
+      status = c_register(handle_of(d), c_string(name), c_funloc(on_task), c_loc(user%ticket), &
+                          number)
       if (status == DOLE_OK) then
          kind = kind_numbered(number)
          belonging => user
@@ -82,16 +84,21 @@ contains
    recursive integer(c_int) function on_task(handle, input, size, user) bind(c, name="")
       type(c_ptr), value :: handle, input, user
       integer(c_size_t), value :: size
-      type(registration), pointer :: registered
+      class(*), pointer :: registered
       type(dole_task) :: task
-      call c_f_pointer(user, registered)
-      task%handle = handle
-      task%input = input
-      task%input_size = size
-      task%context => registered%context
-      registered%code = 0
-      call registered%body(task, registered%code)
-      on_task = int(registered%code, c_int)
+      on_task = 0
+      registered => context_at(user)
+      select type (registered)
+      type is (registration)
+         task%handle = handle
+         task%input = input
+         task%input_size = size
+         task%no_comm = registered%no_comm
+         task%context => registered%context
+         registered%code = 0
+         call registered%body(task, registered%code)
+         on_task = int(registered%code, c_int)
+      end select
    end function on_task
 
    subroutine locate_input(self, input, address, size, trouble)
@@ -122,10 +129,11 @@ contains
    subroutine check_running(task, trouble)
       type(dole_task), intent(in) :: task
       type(problem), intent(inout) :: trouble
+      integer(c_int) :: finalized, ignored
       logical :: over
-      over = .not. c_associated(task%handle)
-      if (.not. over) call MPI_Finalized(over)
-      if (.not. over) over = c_task_comm_fortran(task%handle) == MPI_COMM_NULL%MPI_VAL
+      ignored = c_mpi_finalized(finalized)
+      over = finalized /= 0 .or. .not. c_associated(task%handle)
+      if (.not. over) over = c_task_comm_fortran(task%handle) == task%no_comm
       if (over) call bad_argument(trouble, "this task is not running; use the task that a " &
                                   //"callback is given, during that callback")
    end subroutine check_running
@@ -212,22 +220,14 @@ contains
       dole_task_error = c_task_error(task%handle)
    end function dole_task_error
 
-   subroutine comm_mpi(task, comm, stat, errmsg)
+   subroutine read_comm(task, comm, stat, errmsg)
       type(dole_task), intent(in) :: task
-      integer, intent(out) :: comm
+      integer(c_int), intent(out) :: comm
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
       type(problem) :: trouble
       comm = c_task_comm_fortran(task%handle)
       call check_running(task, trouble)
       call report_problem("dole_task_comm", trouble, stat, errmsg)
-   end subroutine comm_mpi
-
-   subroutine comm_mpi_f08(task, comm, stat, errmsg)
-      type(dole_task), intent(in) :: task
-      type(MPI_Comm), intent(out) :: comm
-      integer, intent(out), optional :: stat
-      character(len=*), intent(inout), optional :: errmsg
-      call comm_mpi(task, comm%MPI_VAL, stat, errmsg)
-   end subroutine comm_mpi_f08
+   end subroutine read_comm
 end module dole_impl_running_task

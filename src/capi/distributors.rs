@@ -12,7 +12,7 @@ use super::types::dole_distributor;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status};
 use crate::headroom::Need;
-use crate::transport::{Comm, OwnRank, flavor, require_running_mpi};
+use crate::transport::{Comm, OwnRank, abort_job, flavor, require_running_mpi};
 
 /// `comm` is asked for only once it is known to mean something to this MPI.
 unsafe fn create(
@@ -148,6 +148,23 @@ pub unsafe extern "C" fn dole_refuse(
         (_, Err(error)) => error,
     };
     guard::status(|| entry(d)?.with_mpi("dole_refuse", |core| core.distributor.refuse(error)))
+}
+
+/// Local. For the Fortran module, in which an error without `stat` is fatal. Prints that the call
+/// `name` failed, and aborts all ranks. It returns only if MPI_COMM_WORLD cannot be used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dole_abort_fortran(
+    name: *const c_char,
+    status: c_int,
+    message: *const c_char,
+) {
+    // SAFETY: the header's condition.
+    let texts = unsafe { [arguments::text("name", name), arguments::text("message", message)] };
+    let [name, message] = texts.map(Result::unwrap_or_default);
+    value_or((), || {
+        abort_job(&name, status, &message);
+        Ok(())
+    })
 }
 
 /// Local. Whether this rank is the one that inserts tasks and takes results.

@@ -1,6 +1,7 @@
 //! The only code that calls MPI or touches memory that ranks share, behind safe types.
 #![allow(unsafe_code)]
 
+mod abort;
 mod agreement;
 mod allocator;
 mod arena;
@@ -24,6 +25,7 @@ mod team;
 mod wait;
 mod window;
 
+pub use abort::abort_job;
 pub use agreement::Vote;
 pub use checked::require_running_mpi;
 pub use comm::{Comm, OwnRank, RawComm};

@@ -1,12 +1,24 @@
-add_test(NAME fortran_generated COMMAND "${PROJECT_SOURCE_DIR}/scripts/generate-fortran" --check)
 if(NOT TARGET Dole::fortran)
+  return()
+endif()
+
+# The module names nothing of MPI's, so one MPI's build is enough for this.
+if(DOLE_TEST_MPI STREQUAL openmpi AND CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+  add_test(NAME fortran_compilers
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/compilers.sh" "${PROJECT_BINARY_DIR}"
+      "${CMAKE_Fortran_COMPILER}")
+endif()
+
+dole_add_test(fortran_handles SOURCES handles.f90 LAYOUTS 2)
+
+if(NOT MPI_Fortran_HAVE_F90_MODULE)
   return()
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS Fortran)
 dole_add_test(fortran_suite
-  SOURCES checks.f90 chunks.f90 callbacks.f90 reductions.f90 payloads.f90 tasks.f90
-    computations.f90 jobs.f90 misuse.f90 suite.f90
+  SOURCES checks.f90 chunks.f90 callbacks.f90 arrays.f90 reductions.f90 payloads.f90
+    tasks.f90 computations.f90 jobs.f90 misuse.f90 suite.f90
   LIBRARIES OpenMP::OpenMP_Fortran
   LAYOUTS 1 3 2x2:messages 2x2:rma)
 # The examples are optimised; here run-time checks matter more.

@@ -3,12 +3,12 @@ module checks
    use, intrinsic :: iso_fortran_env, only: error_unit, output_unit
    use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
    use, intrinsic :: iso_c_binding, only: c_int
-   use mpi_f08
+   use mpi
    use dole
    implicit none
 
    type(dole_distributor) :: d
-   integer :: rank = 0, ranks = 1, stat = 0
+   integer :: rank = 0, ranks = 1, stat = 0, ierror
    character(len=1000) :: errmsg = ""
    character(len=40), private :: current = "start"
 
@@ -54,9 +54,9 @@ contains
       if (holds) return
       write (error_unit, "(a, i0, 4a)") "rank ", rank, ", ", trim(current), ": failed: ", what
       flush (error_unit)
-      call MPI_Initialized(started)
-      call MPI_Finalized(ended)
-      if (started .and. .not. ended) call MPI_Abort(MPI_COMM_WORLD, 1)
+      call MPI_Initialized(started, ierror)
+      call MPI_Finalized(ended, ierror)
+      if (started .and. .not. ended) call MPI_Abort(MPI_COMM_WORLD, 1, ierror)
       error stop 1
    end subroutine check
 
@@ -74,7 +74,7 @@ contains
 
    integer function total(count)
       integer, intent(in) :: count
-      call MPI_Allreduce(count, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
+      call MPI_Allreduce(count, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
    end function total
 
    subroutine nap(milliseconds)

@@ -50,7 +50,7 @@ contains
          visits(first64:last64) = visits(first64:last64) + 100
       end do
       call dole_loop_end(d)
-      call MPI_Allreduce(visits, everyone, size(visits), MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
+      call MPI_Allreduce(visits, everyone, size(visits), MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
       call check(all(everyone == 111), "each index once in each loop")
 
       call dole_loop_begin(d, 5, -9)

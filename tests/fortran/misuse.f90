@@ -68,7 +68,7 @@ contains
       integer :: which, first, last
       complex :: z
 
-      do which = 1, 21
+      do which = 1, 22
          select case (which)
          case (1); call dole_set_options(bad, "chunk=2", stat, errmsg)
          case (2); call dole_for(bad, 1, 3, one_value, y, stat=stat, errmsg=errmsg)
@@ -91,6 +91,7 @@ contains
          case (19); call dole_bulk(bad, probe, 2, kind, stat, errmsg)
          case (20); call dole_upon_error(bad, probe, probe, kind, stat, errmsg)
          case (21); call dole_constrain(bad, probe, [dole_rule_priority(1)], kind, stat, errmsg)
+         case (22); call dole_set_key(bad, 1, stat, errmsg)
          end select
          call expect(status, words)
       end do
@@ -122,7 +123,7 @@ contains
 
    subroutine every_task_call_fails(task)
       type(dole_task), intent(in) :: task
-      type(MPI_Comm) :: comm
+      integer(int64) :: comm
       integer :: which, x
       do which = 1, 7
          select case (which)
@@ -147,7 +148,7 @@ contains
       type(dole_distributor) :: other
       call dole_create(other, MPI_COMM_NULL, stat=stat, errmsg=errmsg)
       call expect(DOLE_ERR_ARGUMENT, "MPI_COMM_NULL")
-      call dole_create(other, MPI_COMM_WORLD%MPI_VAL, "shedule=static    ", stat, errmsg)
+      call dole_create(other, MPI_COMM_WORLD, "shedule=static    ", stat, errmsg)
       call expect(DOLE_ERR_ARGUMENT, "schedule")
       call dole_set_options(d, "task_slots=4", stat, errmsg)
       call expect(DOLE_ERR_STATE, "task_slots")

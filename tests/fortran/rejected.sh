@@ -58,4 +58,5 @@ rejects "print *, size([dole_rule_shared(kind)])" "print *, size([dole_rule_shar
 rejects "call dole_loop_end(d, gather=2*y)" "call dole_loop_end(d, gather=y)"
 rejects "call dole_insert(d, kind, flags)" "call dole_insert_many(d, kind, flags)"
 rejects "print *, dole_loop_next(d, first, y(1, 1))" "print *, dole_loop_next(d, first, last)"
+rejects "call dole_for(d, 1, 3, column, records=2*y)" "call dole_for(d, 1, 3, column, y, dim=1)"
 compile "${accepted[@]}"

@@ -195,14 +195,11 @@ contains
    subroutine count_members(task, code)
       type(dole_task), intent(in) :: task
       integer, intent(out) :: code
-      type(MPI_Comm) :: comm
-      integer :: handle, x, sum
+      integer :: comm, x, sum
       call dole_task_comm(task, comm)
-      call dole_task_comm(task, handle)
       call dole_get(task, x)
-      call MPI_Allreduce(x, sum, 1, MPI_INTEGER, MPI_SUM, comm)
+      call MPI_Allreduce(x, sum, 1, MPI_INTEGER, MPI_SUM, comm, code)
       call dole_task_set_result(task, sum)
-      code = merge(0, 1, handle == comm%MPI_VAL)
    end subroutine count_members
 
    subroutine groups()

@@ -1,0 +1,63 @@
+! Arrays of types that the module cannot name, and callbacks that take them by address.
+!
+! gfortran passes a component such as cells%tracer to a class(*) array, or to a pointer, with the
+! address of `cells`. Only the descriptor's span gives that away, so it is read, and such an array
+! is refused. Arrays of numbers have typed procedures wherever they can, and are spared this.
+module dole_impl_records
+   use, intrinsic :: iso_fortran_env, only: compiler_version, int64
+   use dole_impl_c_functions
+   use dole_impl_errors
+   use dole_impl_arguments
+   use dole_impl_callbacks
+   implicit none
+   private
+   public :: by_address, gnu_descriptor, check_span, check_record
+
+   logical, parameter, public :: is_gfortran = index(compiler_version(), "GCC") > 0
+
+   ! How an array's descriptor begins, since gfortran 8.
+   type, bind(c) :: gnu_descriptor
+      integer(c_intptr_t) :: address = 0, offset = 0, element_size = 0
+      integer(c_int32_t) :: version = 0, rank_and_type = 0
+      integer(c_intptr_t) :: span = 0
+   end type gnu_descriptor
+
+   type, extends(callbacks) :: by_address
+      procedure(), pointer, nopass :: body
+   contains
+      procedure :: invoke
+   end type by_address
+
+contains
+
+   subroutine check_span(descriptor, array, trouble)
+      type(gnu_descriptor), intent(in) :: descriptor
+      type(layout), intent(in) :: array
+      type(problem), intent(inout) :: trouble
+      if (bytes_in(array) > 0 .and. descriptor%span /= array%element_size) &
+         call bad_argument(trouble, "gfortran cannot pass a component of an array, such as " &
+                           //"cells%mass, to this call; pass the whole cells, or a copy")
+   end subroutine check_span
+
+   subroutine check_record(record, trouble)
+      class(*), intent(in) :: record
+      type(problem), intent(inout) :: trouble
+      select type (record)
+      type is (character(len=*))
+         call bad_argument(trouble, "a callback would not know the length of a string; " &
+                           //"put the string in a derived type")
+      end select
+   end subroutine check_record
+
+   recursive subroutine invoke(self)
+      class(by_address), intent(inout) :: self
+      type(first_byte), pointer :: data
+      call c_f_pointer(self%data, data)
+      select case (self%next_call)
+      case (call_index)
+         call self%body(self%first, data, self%code)
+      case (call_range)
+         call self%body(self%first, self%last, data, self%code)
+      end select
+   end subroutine invoke
+end module dole_impl_records
