@@ -3,6 +3,9 @@
 
 enum { COUNT = 100 };
 
+/* Intel MPI starts MPI_COMM_WORLD with any session. */
+static int has_world;
+
 static int square(int64_t index, void *result, void *user) {
     (void)user;
     *(int64_t *)result = index * index;
@@ -20,7 +23,8 @@ static void check_loop(dole_distributor *d) {
 static int count_ranks(dole_task *task, const void *input, size_t size, void *user) {
     (void)input, (void)size, (void)user;
     MPI_Comm comm = dole_task_comm(task);
-    CHECK(comm != MPI_COMM_SELF && MPI_Comm_f2c(dole_task_comm_fortran(task)) == comm);
+    CHECK(has_world || comm != MPI_COMM_SELF);
+    CHECK(MPI_Comm_f2c(dole_task_comm_fortran(task)) == comm);
     int one = 1, ranks;
     MPI_Allreduce(&one, &ranks, 1, MPI_INT, MPI_SUM, comm);
     dole_distributor *inner;
@@ -53,7 +57,9 @@ int main(void) {
     MPI_Group_free(&group);
 
     dole_distributor *d;
-    CHECK_STATUS(dole_create(MPI_COMM_WORLD, NULL, &d), DOLE_ERR_STATE, "MPI_Init");
+    MPI_Initialized(&has_world);
+    if (!has_world)
+        CHECK_STATUS(dole_create(MPI_COMM_WORLD, NULL, &d), DOLE_ERR_STATE, "MPI_Init");
     CHECK_OK(dole_create(comm, "order=insertion", &d));
     check_loop(d);
     check_tasks(d);

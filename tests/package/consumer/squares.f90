@@ -1,13 +1,13 @@
 program sum_of_squares
-   use mpi_f08
+   use mpi
    use dole
    implicit none
    type(dole_distributor) :: d
-   integer :: squares(0:99), first, last, i, ranks, status
+   integer :: squares(0:99), first, last, i, ranks, status, ierror
    character(500) :: message
 
-   call MPI_Init()
-   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
+   call MPI_Init(ierror)
+   call MPI_Comm_size(MPI_COMM_WORLD, ranks, ierror)
    call dole_create(d, MPI_COMM_WORLD, stat=status, errmsg=message)
    if (status == 0) then
       call dole_loop_begin(d, 0, 99)
@@ -20,5 +20,5 @@ program sum_of_squares
    else
       print '("status ", i0, ": ", a)', status, trim(message)
    end if
-   call MPI_Finalize()
+   call MPI_Finalize(ierror)
 end program sum_of_squares
