@@ -16,6 +16,7 @@ mod loops;
 mod observe;
 mod options;
 mod pace;
+mod resume;
 mod schedule;
 mod tasks;
 mod transport;

@@ -30,7 +30,7 @@ unsafe fn create(
         let slot = arguments::not_null("out", out).and(room).and_then(|()| Reservation::new());
         let slot = slot.and_then(|slot| Ok((slot, OwnRank::of(&comm)?)));
         let text = slot.as_ref().map_err(Clone::clone).and_then(|_| arguments::options(options));
-        let distributor = Distributor::create(comm, text)?;
+        let distributor = Distributor::create(comm, text, handles::is_in_a_callback())?;
         let (slot, own_rank) = slot?;
         arguments::give(out, slot.fill(distributor, own_rank));
     }

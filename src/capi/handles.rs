@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use super::guard::caught;
 use super::types::{dole_distributor, dole_result, dole_task, dole_task_fn};
@@ -26,10 +26,17 @@ struct Slot {
     /// Zero if the slot is free.
     handle: AtomicUsize,
     entry: AtomicPtr<Entry>,
+    /// Whether its distributor is in a call, or has a loop open.
+    is_busy: AtomicBool,
 }
 
-static TABLE: [Slot; SLOTS] =
-    [const { Slot { handle: AtomicUsize::new(0), entry: AtomicPtr::new(ptr::null_mut()) } }; SLOTS];
+static TABLE: [Slot; SLOTS] = [const {
+    Slot {
+        handle: AtomicUsize::new(0),
+        entry: AtomicPtr::new(ptr::null_mut()),
+        is_busy: AtomicBool::new(false),
+    }
+}; SLOTS];
 static SERIAL: AtomicUsize = AtomicUsize::new(0);
 
 /// What a call that may run callbacks needs for itself.
@@ -94,6 +101,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
+        TABLE[self.0 % SLOTS].is_busy.store(false, Relaxed);
         TABLE[self.0 % SLOTS].handle.store(0, Release);
     }
 }
@@ -120,6 +128,11 @@ pub fn entry<'a>(handle: *const dole_distributor) -> Result<&'a Entry> {
     }
 }
 
+/// Whether the program is in a callback or the body of a loop, perhaps on a thread that it started.
+pub fn is_in_a_callback() -> bool {
+    TABLE.iter().any(|slot| slot.is_busy.load(Relaxed))
+}
+
 /// Takes a distributor out of the table. The caller has just used its core, and no longer does.
 pub fn remove(handle: *mut dole_distributor) -> Distributor {
     let slot = Reservation(handle.addr());
@@ -140,7 +153,11 @@ impl Entry {
             );
         };
         self.outstanding.set(core.distributor.tasks.outstanding());
-        call(&mut core)
+        let is_busy = &TABLE[self.task_handle.get() % SLOTS].is_busy;
+        is_busy.store(true, Relaxed);
+        let outcome = call(&mut core);
+        is_busy.store(core.distributor.loops.open_shape().is_some(), Relaxed);
+        outcome
     }
 
     /// The same for a function that does.

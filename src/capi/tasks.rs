@@ -193,7 +193,8 @@ pub extern "C" fn dole_cancel(d: *mut dole_distributor, id: dole_id) -> c_int {
 pub extern "C" fn dole_next_result(d: *mut dole_distributor) -> *const dole_result {
     value_or(ptr::null(), || {
         entry(d)?.local("dole_next_result", |core| {
-            let Some(Yielded { id, kind, rank, value }) = core.distributor.tasks.next_result()
+            let Some(Yielded { id, kind, rank, value }) =
+                core.distributor.tasks.next_result(&core.distributor.context)
             else {
                 return Ok(ptr::null());
             };

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::Kind;
 use super::rules::{MAX_RULES, Nameable, RawRule, Rules};
 use super::shape::Shape;
+use super::{Effects, Kind};
 use crate::error::{Result, fail};
 use crate::headroom::{Need, growth};
 use crate::schedule::Line;
@@ -38,6 +38,7 @@ pub struct Constrained {
 pub struct Definition {
     pub form: Form,
     pub shape: Shape,
+    pub effects: Effects,
     fingerprint: u128,
 }
 
@@ -69,7 +70,12 @@ impl Definitions {
         let fingerprint = fingerprint("callback", *uses, [name.as_bytes()]);
         *uses += 1;
         let form = Form::Callback(name.to_owned());
-        self.registered.push(Definition { form, shape: Shape::callback(), fingerprint });
+        self.registered.push(Definition {
+            form,
+            shape: Shape::callback(),
+            effects: Effects::default(),
+            fingerprint,
+        });
         Ok(self.registered(self.registered.len() as u32 - 1))
     }
 
@@ -107,17 +113,22 @@ impl Definitions {
         };
         let shape = self.shape(part).repeated(count, self.copies_at_once(part));
         let fingerprint = fingerprint("bulk", count, [self.fingerprint(part).to_le_bytes()]);
-        self.define(Definition { form: Form::Bulk { part, count }, shape, fingerprint })
+        self.define(Definition {
+            form: Form::Bulk { part, count },
+            shape,
+            effects: self.get(part).effects,
+            fingerprint,
+        })
     }
 
-    pub fn constrain(&mut self, body: Kind, rules: &[RawRule]) -> Result<Kind> {
-        let rules = self.check_run(body, rules, Nameable::None)?;
+    pub fn constrain(&mut self, body: Kind, raw: &[RawRule]) -> Result<Kind> {
+        let rules = self.check_run(body, raw, Nameable::None)?;
         let lines = self.shape(body).gate_lines(&rules.holds);
         let shape = self.shape(body).gated(&lines);
         // Rules say when and where, not what: a run on other ranks restores the same results.
         let fingerprint = self.fingerprint(body);
         let form = Form::Constrain(Box::new(Constrained { body, rules, lines }));
-        self.define(Definition { form, shape, fingerprint })
+        self.define(Definition { form, shape, effects: Effects::of(self, body, raw), fingerprint })
     }
 
     pub fn check_kind(&self, kind: Kind) -> Result<()> {
@@ -217,7 +228,9 @@ impl Definitions {
         let shape = Shape::of_parts(parts.iter().map(|&part| self.shape(part)), together);
         let prints = parts.iter().map(|&part| self.fingerprint(part).to_le_bytes());
         let fingerprint = fingerprint(word, parts.len() as u64, prints);
-        self.define(Definition { form: form(parts.into()), shape, fingerprint })
+        let effects =
+            parts.iter().fold(Effects::default(), |all, &part| all | self.get(part).effects);
+        self.define(Definition { form: form(parts.into()), shape, effects, fingerprint })
     }
 
     fn define(&mut self, definition: Definition) -> Result<Kind> {

@@ -14,7 +14,7 @@ use super::launch::Links;
 use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
 use super::unfold::Work;
 use super::value::Value;
-use super::{Definitions, Earlier, Ended, Id, Job, Kind, Report};
+use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Report};
 use crate::error::{Result, fail};
 use crate::headroom::Need;
 use crate::schedule::Scheduler;
@@ -36,6 +36,8 @@ pub struct Engine {
     pub(super) callbacks: usize,
     pub(super) recalls: VecDeque<FrameKey>,
     pub(super) ended: VecDeque<Ended>,
+    /// What the children of each live insertion have done, if anything, and of those in `ended`.
+    pub(super) spawned: IdMap<Effects>,
     /// Counts completions, to date forks by.
     pub(super) completions: u64,
     /// Counts the parts of all forks.
@@ -56,6 +58,7 @@ impl Engine {
             callbacks: 0,
             recalls: VecDeque::new(),
             ended: VecDeque::new(),
+            spawned: IdMap::default(),
             completions: 0,
             branches: 0,
             no_inputs: Rc::default(),
@@ -196,7 +199,11 @@ impl Engine {
     }
 
     pub fn next_ended(&mut self) -> Option<Ended> {
-        self.ended.pop_front()
+        let mut ended = self.ended.pop_front()?;
+        if !self.spawned.is_empty() {
+            ended.spawned = self.spawned.remove(&ended.id).unwrap_or_default();
+        }
+        Some(ended)
     }
 
     /// How many insertions have not ended, adopted ones included.

@@ -14,7 +14,7 @@ use super::rules::{INPUT, NOT_WITH, Nameable, Rules, named_tasks};
 use super::shape::Reserved;
 use super::unfold::Work;
 use super::value::{Arguments, Gather, Value};
-use super::{Child, Definitions, Earlier, Engine, Kind, Outcome};
+use super::{Child, Definitions, Earlier, Effects, Engine, Kind, Outcome};
 use crate::error::{Result, fail};
 use crate::headroom::Need;
 use crate::schedule::{Constraints, Line, Turn};
@@ -182,6 +182,11 @@ impl Engine {
         }
         let first_work = self.work.len();
         for (number, Child { kind, input, rules: raw }) in children.into_iter().enumerate() {
+            let effects = Effects::of(definitions, kind, &raw);
+            if effects != Effects::default() {
+                let all = self.spawned.entry(context.root).or_default();
+                *all = *all | effects;
+            }
             let sibling = siblings.get(number).copied().unwrap_or_default();
             let mut links = Links { named: sibling.named, ..Links::default() };
             for rule in named_tasks(&raw) {

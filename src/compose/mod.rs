@@ -8,6 +8,7 @@
 
 mod deadlock;
 mod definitions;
+mod effects;
 mod engine;
 mod fork;
 mod frame;
@@ -29,9 +30,10 @@ use bytes::Bytes;
 
 use crate::error::Status;
 pub use definitions::{Definitions, FIRST_SERIALIZER};
+pub use effects::Effects;
 pub use engine::Engine;
 pub use ids::IdSet;
-pub use rules::{INPUT, RawRule};
+pub use rules::{AFTER, INPUT, NOT_WITH, RawRule, named_tasks};
 
 pub type Kind = i32;
 pub type Id = i64;
@@ -104,6 +106,8 @@ pub struct Ended {
     /// Of the callback that failed, or won, or else ended last; -1 if none ran.
     pub rank: i32,
     pub outcome: Outcome,
+    /// Those of all that it spawned.
+    pub spawned: Effects,
 }
 
 /// What became of an insertion that is not live in the engine.

@@ -217,7 +217,13 @@ impl Engine {
                 let id = frame.context.root;
                 self.roots.remove(&id);
                 let outcome = outcome.map(Value::into_bytes);
-                self.ended.push_back(Ended { id, kind, rank, outcome });
+                self.ended.push_back(Ended {
+                    id,
+                    kind,
+                    rank,
+                    outcome,
+                    spawned: Default::default(),
+                });
             }
             part => self.work.push(Work::Deliver(part, End { outcome, rank })),
         }

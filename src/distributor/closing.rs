@@ -1,6 +1,7 @@
 //! Destroying a distributor, together or alone.
 
 use std::io::Write;
+use std::path::Path;
 
 use bytes::Bytes;
 
@@ -46,16 +47,42 @@ impl Distributor {
     }
 
     /// Collective, unless the team is broken.
-    pub fn destroy(self) -> Result<()> {
+    pub fn destroy(mut self) -> Result<()> {
         let team = &self.context.team;
         let written = team.check_whole().and_then(|()| self.write_observations());
-        if team.check_whole().and_then(|()| team.drain()).is_err() {
+        let drained = team.check_whole().and_then(|()| team.drain());
+        // The journal's lock goes before any rank can return and create another distributor.
+        self.close_journal();
+        if drained.is_err() {
             self.context.team.leave();
             return Ok(());
         }
-        // The journal's lock goes before any rank can return and create another distributor.
-        drop(self.context.journal);
         self.tasks.free().and(self.context.team.free()).and(written)
+    }
+
+    /// After a distributor that its deadline stopped, the next is another attempt at its work.
+    fn close_journal(&mut self) {
+        let was_stopped = self.context.deadline.has_stopped_work(&self.context.options);
+        if let Some(journal) = self.context.journal.take() {
+            journal.into_inner().close(was_stopped);
+        }
+        if let Some(numbering) = self.numbering.take().filter(|_| was_stopped) {
+            numbering.undo();
+        }
+    }
+
+    /// Writes to the file that the option `key` names. One that the whole job shares is numbered.
+    fn write_to(
+        &self,
+        key: &str,
+        path: &Path,
+        write: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        if self.environment.sets(key) {
+            write(&self.file_number.claim(path).path)
+        } else {
+            write(path)
+        }
     }
 
     /// Collective: the report and the trace.
@@ -78,6 +105,7 @@ impl Distributor {
                 link: &team.link,
                 exchanges: exchanges.iter().sum(),
                 ranks: &ranks,
+                journal: self.context.journal.as_ref().map(|journal| journal.borrow().tally()),
             };
             let reported = match &options.report {
                 Report::No => Ok(()),
@@ -85,10 +113,13 @@ impl Distributor {
                 Report::Text => {
                     std::io::stderr().write_all(observe::report_text(&run).as_bytes()).or(Ok(()))
                 }
-                Report::Json(path) => observe::write_report(&run, path),
+                Report::Json(path) => {
+                    self.write_to("report", path, |path| observe::write_report(&run, path))
+                }
             };
-            reported
-                .and(options.trace.as_ref().map_or(Ok(()), |path| observe::write_trace(&run, path)))
+            reported.and(options.trace.as_ref().map_or(Ok(()), |path| {
+                self.write_to("trace", path, |path| observe::write_trace(&run, path))
+            }))
         })?
     }
 }

@@ -10,7 +10,9 @@ use crate::compose::{Definitions, Kind};
 use crate::context::Context;
 use crate::error::{Error, Result, fail};
 use crate::loops::Loops;
+use crate::observe::FileNumber;
 use crate::options::Environment;
+use crate::resume::Numbering;
 use crate::tasks::Tasks;
 use crate::transport::Vote;
 
@@ -21,6 +23,9 @@ pub struct Distributor {
     pub tasks: Tasks,
     /// That of rank 0, at creation.
     environment: Environment,
+    /// With a journal.
+    numbering: Option<Numbering>,
+    file_number: FileNumber,
     /// Those of the registered kinds.
     names: Vec<String>,
 }
@@ -82,9 +87,14 @@ impl Distributor {
         const NAME: &str = "dole_set_key";
         self.enter(NAME)?;
         let bytes = key.as_deref().unwrap_or_default();
-        let argument = format!("a key of {} bytes with hash {:x}", bytes.len(), xxh3_128(bytes));
+        let hash = xxh3_128(bytes);
+        let argument = format!("a key of {} bytes with hash {hash:x}", bytes.len());
         let call = Call { name: NAME, arguments: &[Argument::Text(&argument)] };
         call.agree(&self.context.team, key.clone().map(drop), Vote::default())?;
+        let scope = self.numbering.as_mut().map(|numbering| numbering.key(hash));
+        if let Some((journal, scope)) = self.context.journal.as_mut().zip(scope) {
+            journal.get_mut().begin_scope(scope);
+        }
         Ok(())
     }
 

@@ -8,10 +8,10 @@ use crate::compose::Definitions;
 use crate::context::{Context, Note};
 use crate::deadline::Deadline;
 use crate::error::Result;
-use crate::journal::Journal;
 use crate::loops::Loops;
-use crate::observe::{self, Recorder};
+use crate::observe::{self, FileNumber, Recorder};
 use crate::options::{Environment, Options, Report};
+use crate::resume::{Numbering, Recovery};
 use crate::tasks::Tasks;
 use crate::transport::{Comm, Place, Team, Vote, clock, decode, encode};
 
@@ -25,8 +25,15 @@ pub fn check_outputs(options: &Options, place: &Place) -> Result<()> {
 }
 
 /// Collective: the options, if every rank has the same, and rank 0's environment.
-fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, Environment)> {
-    let environment = encode(&Environment::read(clock::now()));
+fn agree_on_options(
+    comm: &Comm,
+    text: Result<&str>,
+    is_nested: bool,
+) -> Result<(Options, Environment)> {
+    let environment = Environment::read(clock::now());
+    // The journal records the result of the callback that this distributor is made in.
+    let environment =
+        encode(&environment.map(|read| if is_nested { read.without("journal") } else { read }));
     let environment = decode::<Result<Environment>>(&comm.broadcast(0, &environment)?)?;
     let options = comm.all_succeed(
         text.and_then(|text| Options::default().with(text, &environment, comm.size)),
@@ -44,8 +51,9 @@ fn agree_on_options(comm: &Comm, text: Result<&str>) -> Result<(Options, Environ
 
 impl Distributor {
     /// Collective. `text` is the options, or what this rank found wrong with its arguments.
-    pub fn create(comm: Comm, text: Result<&str>) -> Result<Distributor> {
-        let (options, environment) = match agree_on_options(&comm, text) {
+    /// `is_nested` if this rank is in a callback, or the body of a loop.
+    pub fn create(comm: Comm, text: Result<&str>, is_nested: bool) -> Result<Distributor> {
+        let (options, environment) = match agree_on_options(&comm, text, is_nested) {
             Ok(agreed) => agreed,
             Err(error) => return comm.free().and(Err(error)),
         };
@@ -53,14 +61,21 @@ impl Distributor {
             Team::form(comm, &options, |seats| Loops::room(seats) + Tasks::room(&options, seats))?;
         let place = &team.place;
         let folder = options.journal.as_deref().filter(|_| place.is_manager());
-        let journal =
-            check_outputs(&options, place).and_then(|()| folder.map(Journal::open).transpose());
+        let journal = check_outputs(&options, place).and_then(|()| {
+            folder.map(|folder| Recovery::open(folder, options.resume, place.ranks)).transpose()
+        });
         let (loops, tasks) =
             (Loops::new(&mut region, place), Tasks::new(&mut region, &options, place));
         let own = journal.as_ref().map(drop).map_err(Clone::clone);
         if let Err(error) = Call::named(NAME).agree(&team, own, Vote::default()) {
             return team.drain().and_then(|()| team.free()).and(Err(error));
         }
+        let journal = journal?;
+        let numbered = match options.journal {
+            Some(_) => team.broadcast(|| journal.as_ref().map(Recovery::numbered))?,
+            None => None,
+        };
+        let (numbering, file_number) = (numbered.map(Numbering::begin), FileNumber::next());
         let mut recorder = Recorder::new();
         recorder.share_trace_among(place.ranks);
         let definitions = Definitions::new(place.ranks);
@@ -68,12 +83,20 @@ impl Distributor {
             team,
             options: Options::default(),
             deadline: Deadline::default(),
-            journal: journal?.map(RefCell::new),
+            journal: journal.map(RefCell::new),
             recorder,
             note: Note::default(),
         };
-        let mut distributor =
-            Distributor { context, definitions, loops, tasks, environment, names: Vec::new() };
+        let mut distributor = Distributor {
+            context,
+            definitions,
+            loops,
+            tasks,
+            environment,
+            numbering,
+            file_number,
+            names: Vec::new(),
+        };
         distributor.adopt(options);
         Ok(distributor)
     }

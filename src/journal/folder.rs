@@ -8,10 +8,11 @@
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::cannot;
-use super::format::FIRST_LINE;
+use super::format::Version;
 use crate::error::{Result, fail};
 
 const RECORDS: &str = "journal";
@@ -33,7 +34,7 @@ pub struct Output {
 }
 
 pub struct Folder {
-    /// Absolute, since the program may change its working directory.
+    /// Canonical, since the program may change its working directory, or spell it another way.
     path: PathBuf,
     lock: File,
     /// The extension of a pass for this host's next holder of the lock, if we hold it.
@@ -50,7 +51,7 @@ impl Folder {
         try_lock: impl Fn(&File) -> std::result::Result<(), TryLockError>,
     ) -> Result<Self> {
         let path = fs::create_dir_all(path)
-            .and_then(|()| path::absolute(path))
+            .and_then(|()| path.canonicalize())
             .map_err(|cause| cannot("make the folder of", path, &cause))?;
         let lock = File::options().append(true).create(true).open(path.join("lock"));
         let lock = lock.map_err(|cause| cannot("write", &path.join("lock"), &cause))?;
@@ -74,6 +75,23 @@ impl Folder {
     pub fn files(&self) -> Result<Vec<u32>> {
         let entries = self.entries()?.into_iter();
         Ok(entries.filter(|(_, extension)| extension == RECORDS).map(|(file, _)| file).collect())
+    }
+
+    /// The number, length and time of each of those, which tell whether it has changed.
+    pub fn stamps(&self) -> Option<Vec<(u32, u64, SystemTime)>> {
+        let stamp = |file| {
+            let about = file_path(&self.path, file).metadata().ok()?;
+            Some((file, about.len(), about.modified().ok()?))
+        };
+        self.files().ok()?.into_iter().map(stamp).collect()
+    }
+
+    /// Makes the names of the folder and of its files outlive a crash. Not every file system can
+    /// sync a folder, and the parent need not be readable, so a failure is no error.
+    pub fn sync(&self) {
+        for folder in self.path.ancestors().take(2) {
+            _ = File::open(folder).and_then(|folder| folder.sync_all());
+        }
     }
 
     /// A file to append to. `whole_lengths` says where each file's last whole record ends.
@@ -114,9 +132,9 @@ impl Folder {
         _ = File::create_new(self.path.join(file_name(file, extension)));
     }
 
-    /// `None` if the file has a torn tail, after which nothing may be appended.
+    /// `None` if the file has an older format or a torn tail, after which nothing may be appended.
     fn reopen(&self, number: u32, whole_length: Option<u64>) -> Result<Option<Output>> {
-        let Some(whole_length @ 1..) = whole_length else { return Ok(None) };
+        let Some(whole_length) = whole_length else { return Ok(None) };
         let path = file_path(&self.path, number);
         let reopen = || {
             let file = File::options().append(true).open(&path)?;
@@ -133,7 +151,7 @@ impl Folder {
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => continue,
                 created => created.map_err(|cause| cannot("write", &path, &cause))?,
             };
-            if let Err(cause) = file.write_all(FIRST_LINE) {
+            if let Err(cause) = file.write_all(Version::Two.first_line()) {
                 // It holds no record, and every attempt on a full disk would leave another.
                 _ = fs::remove_file(&path);
                 return Err(cannot("write", &path, &cause));

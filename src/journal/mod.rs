@@ -1,181 +1,178 @@
-//! Results on disk, so that a job that was stopped can resume. Only the manager holds a journal.
+//! Results on disk. This module stores and finds records; `resume` decides which to use.
 //!
-//! `docs/journal.md` specifies the format. No byte that was written is ever changed or removed,
-//! which is why neither an error nor a second job can destroy a record.
+//! `docs/journal.md` specifies the format. No byte of a record is ever changed or removed, which is
+//! why neither an error nor a second job can destroy one.
 
 mod folder;
 mod format;
+mod index;
+mod note;
 mod reader;
 mod scan;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::Path;
-
-use xxhash_rust::xxh3::xxh3_128;
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use crate::error::{Error, Result, Status};
-use folder::Folder;
-use format::Subject;
-pub use format::{Identity, LoopKey};
-use reader::{Location, Reader};
+pub use folder::Folder;
+pub use index::{Index, Piece, RecordedEnding, RecordedLoop};
+use index::{IndexBuilder, Latest};
+use note::RunningNote;
+pub use reader::Location;
+use reader::Reader;
+pub use subject::{Ending, Identity, LoopForm, LoopName, Rerun, Series, Subject};
 use writer::Writer;
 
-/// A recorded part of a loop: `count` indices, or blocks of a reduction, from offset `first`.
-#[derive(Clone, Debug)]
-pub struct Piece {
-    pub first: u64,
-    pub count: u64,
-    location: Location,
-    /// How many bytes at the end of the record are this piece's.
-    size: u64,
+/// The program that a folder's records are of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    /// A hash of its contents.
+    pub executable: u128,
+    /// Each followed by a zero.
+    pub arguments: Vec<u8>,
 }
 
-/// How a recorded insertion ended.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Restored {
-    Value(Vec<u8>),
-    Dropped,
+/// What reading a folder found. It spares a process's next distributor reading it all again.
+#[derive(Clone)]
+pub struct Survey {
+    index: Arc<Index>,
+    latest: Latest,
+    /// With its generation.
+    program: Option<(u64, Program)>,
+    /// Where the last whole record ends, in each file that may be continued.
+    whole_lengths: HashMap<u32, u64>,
+    /// Those of the files when the last journal closed.
+    stamps: Option<Vec<(u32, u64, SystemTime)>>,
 }
 
-/// Where the records of earlier jobs are.
-#[derive(Default)]
-struct Index {
-    pieces: HashMap<LoopKey, Vec<Piece>>,
-    /// `None` for an insertion that was dropped.
-    results: HashMap<Identity, Option<Location>>,
-}
+impl Survey {
+    /// Checks and indexes every record, unless the folder is as the `last` journal left it. Then
+    /// the index lacks what that journal added.
+    pub fn of(folder: &Folder, last: Option<Survey>) -> Result<Survey> {
+        if let Some(last) =
+            last.filter(|last| last.stamps.is_some() && last.stamps == folder.stamps())
+        {
+            return Ok(last);
+        }
+        let (mut builder, mut whole_lengths) = (IndexBuilder::default(), HashMap::new());
+        for file in folder.files()? {
+            let add = |subject, location| builder.add(subject, location);
+            whole_lengths.extend(scan::scan(folder.path(), file, add)?.map(|end| (file, end)));
+        }
+        let mut program = None;
+        if let Some((generation, executable, location)) = builder.program {
+            let mut arguments = Vec::new();
+            Reader::new(folder.path()).read(&location, &mut arguments)?;
+            program = Some((generation, Program { executable, arguments }));
+        }
+        let latest = builder.latest;
+        let index = Arc::new(builder.finish()?);
+        Ok(Survey { index, latest, program, whole_lengths, stamps: None })
+    }
 
-impl Index {
-    fn add(&mut self, subject: Subject, location: Location) -> Result<()> {
-        let (identity, value) = match subject {
-            Subject::Piece { key, first, count } => {
-                self.pieces.try_reserve(1)?;
-                let pieces = self.pieces.entry(key).or_default();
-                pieces.try_reserve(1)?;
-                let size = location.length - format::PIECE_FIELDS as u64;
-                pieces.push(Piece { first, count, location, size });
-                return Ok(());
-            }
-            Subject::Value(identity) => (identity, Some(location)),
-            Subject::Dropped(identity) => (identity, None),
-        };
-        self.results.try_reserve(1)?;
-        self.results.entry(identity).or_insert(value);
-        Ok(())
+    pub fn program(&self) -> Option<&Program> {
+        self.program.as_ref().map(|(_, program)| program)
     }
 }
 
 /// What earlier jobs recorded in a folder, and this job's additions to it.
 pub struct Journal {
-    index: Index,
-    /// How many insertions there have been of each description.
-    seen: HashMap<u128, u64>,
-    description: Vec<u8>,
+    survey: Survey,
+    program: Program,
+    /// Whether the program's record is on its way to the current file.
+    is_signed: bool,
     reader: Reader,
+    /// Goes before the writer, which holds the lock.
+    note: RunningNote,
     writer: Writer,
 }
 
 impl Journal {
-    /// Makes the folder if it is missing, locks it, and checks and indexes every record.
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::read(Folder::open(folder)?)
-    }
-
-    fn read(folder: Folder) -> Result<Self> {
-        let mut index = Index::default();
-        let mut whole_lengths = HashMap::new();
-        for file in folder.files()? {
-            let add = |subject, location| index.add(subject, location);
-            whole_lengths.insert(file, scan::scan(folder.path(), file, add)?);
-        }
-        Ok(Self {
-            index,
-            seen: HashMap::new(),
-            description: Vec::new(),
+    /// The folder becomes that of `program`: at once if it was another's, and otherwise with the
+    /// first record, so that a launch which did nothing leaves it free.
+    pub fn open(folder: Folder, survey: Survey, program: Program) -> Result<Self> {
+        let mut journal = Journal {
+            is_signed: survey.program() == Some(&program),
             reader: Reader::new(folder.path()),
-            writer: Writer::new(folder, &whole_lengths)?,
-        })
-    }
-
-    /// What is recorded of a loop, sorted and disjoint even if two jobs did the same work.
-    pub fn take_pieces(&mut self, key: &LoopKey) -> Vec<Piece> {
-        let mut pieces = self.index.pieces.remove(key).unwrap_or_default();
-        pieces.sort_by_key(|piece| (piece.first, Reverse(piece.count)));
-        let mut covered = 0_u64;
-        pieces.retain_mut(|piece| {
-            let overlap = covered.saturating_sub(piece.first);
-            // A reduction's node is one value, which cannot be split.
-            if overlap >= piece.count || (overlap > 0 && key.is_reduction()) {
-                return false;
-            }
-            piece.first += overlap;
-            piece.count -= overlap;
-            piece.size -= overlap * key.size;
-            covered = piece.first + piece.count;
-            true
-        });
-        pieces
-    }
-
-    /// Replaces the contents of `into` with the piece's bytes.
-    pub fn read_piece(&mut self, piece: &Piece, into: &mut Vec<u8>) -> Result<()> {
-        self.reader.read_last(piece.size, &piece.location, into)
-    }
-
-    pub fn record_piece(&mut self, key: &LoopKey, first: u64, count: u64, bytes: &[u8]) {
-        self.writer.record(Subject::Piece { key: *key, first, count }, bytes);
-    }
-
-    /// Names the next insertion. Insertions that are alike get different identities, in turn.
-    pub fn identify(
-        &mut self,
-        kind_fingerprint: u128,
-        input: &[u8],
-        inputs: &[Identity],
-    ) -> Identity {
-        self.description.clear();
-        self.description.extend(kind_fingerprint.to_le_bytes());
-        self.description.extend(xxh3_128(input).to_le_bytes());
-        self.description.extend(inputs.iter().flat_map(|input| input.0.to_le_bytes()));
-        let earlier = self.seen.entry(xxh3_128(&self.description)).or_insert(0);
-        self.description.extend(earlier.to_le_bytes());
-        *earlier += 1;
-        Identity(xxh3_128(&self.description))
-    }
-
-    /// The outcome that an earlier job recorded for this insertion, if one did.
-    pub fn restore(&mut self, identity: Identity) -> Result<Option<Restored>> {
-        let Some(recorded) = self.index.results.get(&identity) else { return Ok(None) };
-        let Some(location) = recorded else { return Ok(Some(Restored::Dropped)) };
-        let mut bytes = Vec::new();
-        let size = location.length - format::RESULT_FIELDS as u64;
-        self.reader.read_last(size, location, &mut bytes)?;
-        Ok(Some(Restored::Value(bytes)))
-    }
-
-    /// Records an insertion's value, or with `None` that it was dropped.
-    pub fn record_result(&mut self, identity: Identity, bytes: Option<&[u8]>) {
-        match bytes {
-            Some(bytes) => self.writer.record(Subject::Value(identity), bytes),
-            None => self.writer.record(Subject::Dropped(identity), &[]),
+            note: RunningNote::open(folder.path()),
+            writer: Writer::new(folder, &survey.whole_lengths)?,
+            survey,
+            program,
+        };
+        if journal.survey.program.is_some() {
+            journal.sign();
         }
+        Ok(journal)
+    }
+
+    fn sign(&mut self) {
+        if !std::mem::replace(&mut self.is_signed, true) {
+            let generation =
+                self.survey.program.as_ref().map_or(0, |(last, _)| last.saturating_add(1));
+            let subject = Subject::Program { generation, executable: self.program.executable };
+            self.writer.record(&subject, &self.program.arguments);
+            self.survey.program = Some((generation, self.program.clone()));
+        }
+    }
+
+    pub fn index(&self) -> Arc<Index> {
+        self.survey.index.clone()
+    }
+
+    /// Replaces the contents of `into` with the user's bytes of a record.
+    pub fn read(&mut self, location: &Location, into: &mut Vec<u8>) -> Result<()> {
+        self.reader.read(location, into)
+    }
+
+    /// Newer than any in the folder. Its low half is random, since jobs that no lock keeps apart
+    /// count on from the same number.
+    pub fn new_series(&mut self) -> Series {
+        let age = (self.survey.latest.series >> 32) + 1;
+        self.survey.latest.series = age << 32 | RandomState::new().hash_one(age) >> 32;
+        Series(self.survey.latest.series)
+    }
+
+    pub fn next_turn(&mut self) -> u64 {
+        self.survey.latest.turn = self.survey.latest.turn.saturating_add(1);
+        self.survey.latest.turn
+    }
+
+    pub fn record(&mut self, subject: &Subject, bytes: &[u8]) {
+        self.sign();
+        self.writer.record(subject, bytes);
+    }
+
+    pub fn note(&mut self) -> &mut RunningNote {
+        &mut self.note
     }
 
     /// Writes about twice a second. Cheap when nothing is due.
+    #[inline]
     pub fn flush_if_due(&mut self, now: u64) -> Result<()> {
-        self.writer.flush_if_due(now)
+        self.writer.flush_if_due(now).inspect_err(|_| self.is_signed = false)
     }
 
     /// Hands every record to the operating system, where it outlives this process.
     ///
     /// Each failure is returned once, here or by `flush_if_due`. Later records are tried afresh.
     pub fn flush(&mut self) -> Result<()> {
-        self.writer.flush()
+        self.writer.flush().inspect_err(|_| self.is_signed = false)
+    }
+
+    /// Syncs the journal. The lock goes when it is dropped.
+    pub fn close(&mut self) -> Option<Survey> {
+        let (file, length) = self.writer.close()?;
+        self.survey.whole_lengths.insert(file, length);
+        self.survey.stamps = self.writer.folder().stamps();
+        Some(self.survey.clone())
     }
 }
 

@@ -22,7 +22,15 @@ pub struct Location {
     pub file: u32,
     pub checksum: u32,
     pub offset: u64,
-    pub length: u64,
+    /// The lengths of the subject's fields, and of the user's bytes after them.
+    pub fields: u8,
+    pub size: u64,
+}
+
+impl Location {
+    fn length(&self) -> u64 {
+        u64::from(self.fields) + self.size
+    }
 }
 
 pub struct Reader {
@@ -37,27 +45,27 @@ impl Reader {
         Self { files, blocks: HashMap::new() }
     }
 
-    /// Replaces the contents of `into` with the last `size` bytes of a body.
-    pub fn read_last(&mut self, size: u64, body: &Location, into: &mut Vec<u8>) -> Result<()> {
+    /// Replaces the contents of `into` with the user's bytes of a body.
+    pub fn read(&mut self, body: &Location, into: &mut Vec<u8>) -> Result<()> {
         into.clear();
-        if (into.capacity() as u64) < body.length {
-            *into = try_allocate(body.length as usize)?;
+        if (into.capacity() as u64) < body.length() {
+            *into = try_allocate(body.length() as usize)?;
         }
         let read = self.read_body(body, into);
         let path = || file_path(&self.files.folder, body.file);
         read.map_err(|cause| cannot("read", &path(), &cause))?;
         // Hours may have passed since the file was checked.
-        if into.len() as u64 != body.length || crc32fast::hash(into) != body.checksum {
+        if into.len() as u64 != body.length() || crc32fast::hash(into) != body.checksum {
             let record = body.offset - HEAD as u64;
             return Err(damaged(&path(), record, "a record changed while this job ran"));
         }
-        into.drain(..(body.length - size) as usize);
+        into.drain(..usize::from(body.fields));
         Ok(())
     }
 
     fn read_body(&mut self, body: &Location, into: &mut Vec<u8>) -> io::Result<()> {
-        if body.length > BLOCK_SIZE {
-            return self.files.read(body.file, body.offset, body.length, into);
+        if body.length() > BLOCK_SIZE {
+            return self.files.read(body.file, body.offset, body.length(), into);
         }
         if self.blocks.len() > MOST_BLOCKS {
             self.blocks.clear();
@@ -72,7 +80,7 @@ impl Reader {
             }
         };
         let start = (body.offset % BLOCK_SIZE) as usize;
-        into.extend_from_slice(block.get(start..start + body.length as usize).unwrap_or(&[]));
+        into.extend_from_slice(block.get(start..start + body.length() as usize).unwrap_or(&[]));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::mem;
 
 use super::cannot;
 use super::folder::{Folder, Output, file_path};
-use super::format::Subject;
+use super::subject::Subject;
 use crate::error::{Error, Result};
 
 const BUFFER_SIZE: usize = 4 << 20;
@@ -23,6 +23,8 @@ pub struct Writer {
     /// A failure that no flush has returned yet.
     failure: Option<Error>,
     unsynced: bool,
+    /// The last file whose name was synced.
+    named: Option<u32>,
     next_write: u64,
     next_sync: u64,
 }
@@ -35,12 +37,28 @@ impl Writer {
             buffer: Vec::new(),
             failure: None,
             unsynced: false,
+            named: None,
             next_write: 0,
             next_sync: SYNC_INTERVAL,
         })
     }
 
-    pub fn record(&mut self, subject: Subject, bytes: &[u8]) {
+    pub fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    /// Writes and syncs everything, and lets the next job continue the file. Returns its number
+    /// and length.
+    pub fn close(&mut self) -> Option<(u32, u64)> {
+        self.write_buffer_then(&[]);
+        self.sync();
+        let output = self.output.take()?;
+        let end = output.file.metadata().ok().map(|about| (output.number, about.len()));
+        self.folder.release(output);
+        end
+    }
+
+    pub fn record(&mut self, subject: &Subject, bytes: &[u8]) {
         let (front, foot) = subject.wrap(bytes);
         self.buffer.extend_from_slice(&front);
         if bytes.len() < BUFFER_SIZE {
@@ -88,8 +106,18 @@ impl Writer {
     }
 
     fn sync(&mut self) {
-        if mem::take(&mut self.unsynced) {
-            self.attempt(|file| file.sync_data());
+        if !mem::take(&mut self.unsynced) {
+            return;
+        }
+        self.attempt(|file| {
+            file.sync_data()?;
+            // A flaw before this mark is damage. One after the last mark is a torn tail.
+            let (front, foot) = Subject::Synced(file.metadata()?.len()).wrap(&[]);
+            file.write_all(&[&front[..], &foot].concat())
+        });
+        let file = self.output.as_ref().map(|output| output.number);
+        if mem::replace(&mut self.named, file) != file {
+            self.folder.sync();
         }
     }
 
@@ -114,10 +142,6 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.write_buffer_then(&[]);
-        self.sync();
-        if let Some(output) = self.output.take() {
-            self.folder.release(output);
-        }
+        self.close();
     }
 }

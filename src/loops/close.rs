@@ -5,12 +5,13 @@ use super::run::{Run, Running, Work};
 use crate::collective::Call;
 use crate::context::Context;
 use crate::error::{Result, Status, fail};
-use crate::transport::Vote;
+use crate::resume::Stopped;
+use crate::transport::{Link, Vote};
 
 /// Flags of the closing vote: the rank means to end the loop; it saw the deadline pass with work
 /// in hand; it ended an iterator loop with chunks left.
 pub const ENDS: u64 = 2;
-const PAST_DEADLINE: u64 = 4;
+pub const PAST_DEADLINE: u64 = 4;
 pub const LEAVES_EARLY: u64 = 8;
 
 impl Running<'_> {
@@ -25,7 +26,9 @@ impl Running<'_> {
     ) -> Result<(u64, Result<Vote>)> {
         self.tend(work);
         self.wait_while(work, |running| {
-            !(running.delivery.outbox.is_empty() && running.send_records())
+            let Run { records, done, .. } = &*running.run;
+            !running.delivery.outbox.is_empty()
+                || records.as_ref().is_some_and(|records| !records.has_sent(*done))
         })?;
         let run = &self.run;
         let letters = run.records.as_ref().map_or(0, |records| records.sent);
@@ -47,7 +50,11 @@ impl Running<'_> {
             let records = self.run.records.take();
             // Leaders must relay until all have their results, and a journal can still fail.
             if records.is_some() || (self.context.team.place.pools > 1 && posted > 0) {
-                let written = records.map_or(Ok(()), |records| records.finish(self.context));
+                let written = records.map_or(Ok(()), |records| {
+                    let (progress, done, written) = records.end_pass(self.context);
+                    self.run.progress = (progress, done);
+                    written
+                });
                 verdict = own.and(self.run.fault.clone()).and(written);
                 tally = self.round(work, call.vote(&verdict, vote))?;
             }
@@ -67,25 +74,17 @@ impl Running<'_> {
 }
 
 impl Loops {
-    /// Collective.
-    pub(super) fn close(
-        &mut self,
-        context: &mut Context,
-        mut run: Run,
-        work: &mut impl Work,
-    ) -> Result<()> {
-        let call = Call::named(run.shape.name);
-        let (_, tally) = self.running(context, &mut run).settle(work, call, Ok(()), ENDS)?;
-        self.conclude(context, run, tally)
-    }
-
     /// Collective: the loop's outcome, from the `tally` of [`Running::settle`].
     pub(super) fn conclude(
         &mut self,
         context: &mut Context,
         run: Run,
         tally: Result<Vote>,
+        (work, unplanned): (Stopped, u64),
     ) -> Result<()> {
+        if let (Some(progress), done) = run.progress {
+            progress.finish(context.team.now(), done, run.shape.items());
+        }
         context.leave(run.entered);
         self.latency = run.claims.supply.latency;
         let Vote { flags, sums: [.., done, failing_ranks], .. } = tally?;
@@ -99,7 +98,12 @@ impl Loops {
             context.deadline.was_seen(&context.options);
             let (all, items) =
                 (run.shape.items(), if run.shape.grain > 0 { "blocks" } else { "indices" });
-            fail!(Deadline, "the deadline passed with {left} of the loop's {all} {items} not run");
+            let left = left + unplanned;
+            let message =
+                format!("the deadline passed with {left} of the loop's {all} {items} not run");
+            return context
+                .team
+                .broadcast(|| context.explain(Err(Status::Deadline.because(message)), work))?;
         }
         if outcome.is_ok() && flags & LEAVES_EARLY != 0 {
             let message = "the loop was cancelled: a rank called dole_loop_end before dole_loop_next returned false";

@@ -11,6 +11,7 @@ use super::start::{Manner, Shape};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
 use crate::error::{Result, Status, fail};
+use crate::resume::Stopped;
 
 pub struct Iteration {
     run: Run,
@@ -75,7 +76,7 @@ impl Loops {
             largest_bite: largest_range(context, &shape),
             lingers: false,
         };
-        let run = self.start(context, shape, manner, Ok(()), &mut no_results())?;
+        let (run, _) = self.start(context, shape, manner, Ok(()), None, &mut no_results())?;
         let chunks = may_gather.then(Chunks::default);
         context.note.take();
         self.open = Some(Iteration { run, current: None, last: 0..0, exhausted: false, chunks });
@@ -161,7 +162,7 @@ impl Loops {
             }
             tally = running.settle(&mut results, call, Ok(()), ENDS)?.1;
         }
-        self.conclude(context, run, tally)
+        self.conclude(context, run, tally, (Stopped::OtherLoop, 0))
     }
 
     /// Collective: fails the call `name`, made while a loop is open. The loop stays open, unless

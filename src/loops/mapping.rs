@@ -157,33 +157,36 @@ impl Loops {
         let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
         let manner =
             results.manner(if context.options.deadline.is_some() { 1 } else { LONGEST_SPAN });
-        let mut run = self.start(context, shape, manner, own, &mut results)?;
-        // An idle rank ends a span early, so that it can have the rest.
-        let heeded = if run.claims.plan.schedule == Schedule::Auto { u64::MAX } else { STOPPED };
-        let running = &mut self.running(context, &mut run);
-        let attention = running.stock.attention();
-        while let Some(items) = running.next_span(&mut results, manner.largest_bite)? {
-            let Some(room) = running.room(&mut results, &items) else { break };
-            let (first, count) = (shape.index_of(items.start), (items.end - items.start) as usize);
-            let (mut n, mut code) = (0, 0);
-            while n < count {
-                code = body(first + n as i64, &mut room[n * shape.size..]);
-                n += 1;
-                if code != 0 || attention.load(Relaxed) & heeded != 0 {
-                    break;
+        self.run_passes(context, shape, manner, own, &mut results, |running, results| {
+            // An idle rank ends a span early, so that it can have the rest.
+            let heeded =
+                if running.run.claims.plan.schedule == Schedule::Auto { u64::MAX } else { STOPPED };
+            let attention = running.stock.attention();
+            while let Some(items) = running.next_span(results, manner.largest_bite)? {
+                let Some(room) = running.room(results, &items) else { break };
+                let (first, count) =
+                    (shape.index_of(items.start), (items.end - items.start) as usize);
+                let (mut n, mut code) = (0, 0);
+                while n < count {
+                    code = body(first + n as i64, &mut room[n * shape.size..]);
+                    n += 1;
+                    if code != 0 || attention.load(Relaxed) & heeded != 0 {
+                        break;
+                    }
                 }
+                if code != 0 {
+                    code = running.retry(code, || {
+                        body(first + n as i64 - 1, &mut room[(n - 1) * shape.size..])
+                    });
+                }
+                let end = items.start + n as u64;
+                let failure = (code != 0)
+                    .then(|| running.failed(end - 1..end, code, running.stops_on_error()));
+                results.publish(items.start..end - u64::from(code != 0), running);
+                running.ran(items.start..end, failure.as_deref());
             }
-            if code != 0 {
-                code = running
-                    .retry(code, || body(first + n as i64 - 1, &mut room[(n - 1) * shape.size..]));
-            }
-            let end = items.start + n as u64;
-            let failure =
-                (code != 0).then(|| running.failed(end - 1..end, code, running.stops_on_error()));
-            results.publish(items.start..end - u64::from(code != 0), running);
-            running.ran(items.start..end, failure.as_deref());
-        }
-        self.close(context, run, &mut results)
+            Ok(())
+        })
     }
 
     /// Collective: runs `body` on ranges of indices, and their part of the results.
@@ -198,22 +201,23 @@ impl Loops {
         let mut results = Results::new(array, shape.size);
         let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
         let manner = results.manner(largest_range(context, &shape));
-        let mut run = self.start(context, shape, manner, own, &mut results)?;
-        let running = &mut self.running(context, &mut run);
-        while let Some(items) = running.next_span(&mut results, u64::MAX)? {
-            let Some(room) = running.room(&mut results, &items) else { break };
-            let mut call = || body(shape.index_of(items.start), shape.index_of(items.end), room);
-            let code = match call() {
-                0 => 0,
-                code => running.retry(code, call),
-            };
-            let failure =
-                (code != 0).then(|| running.failed(items.clone(), code, running.stops_on_error()));
-            if code == 0 {
-                results.publish(items.clone(), running);
+        self.run_passes(context, shape, manner, own, &mut results, |running, results| {
+            while let Some(items) = running.next_span(results, u64::MAX)? {
+                let Some(room) = running.room(results, &items) else { break };
+                let mut call =
+                    || body(shape.index_of(items.start), shape.index_of(items.end), room);
+                let code = match call() {
+                    0 => 0,
+                    code => running.retry(code, call),
+                };
+                let failure = (code != 0)
+                    .then(|| running.failed(items.clone(), code, running.stops_on_error()));
+                if code == 0 {
+                    results.publish(items.clone(), running);
+                }
+                running.ran(items, failure.as_deref());
             }
-            running.ran(items, failure.as_deref());
-        }
-        self.close(context, run, &mut results)
+            Ok(())
+        })
     }
 }

@@ -39,7 +39,7 @@ impl Plan {
         plan.sized(items)
     }
 
-    /// The same plan for only these items, which are sorted and apart.
+    /// The same plan for only these items, which are disjoint, in this order.
     pub fn restricted(mut self, to_do: Vec<Range<u64>>) -> Plan {
         let mut positions = 0;
         for items in to_do {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::error::Result;
-use crate::journal::LoopKey;
 use crate::observe::Progress;
+use crate::resume::Join;
 use crate::transport::clock::{MICROSECOND, MILLISECOND};
 use crate::transport::{Link, Tag};
 
@@ -28,8 +28,7 @@ struct Contents {
 }
 
 pub struct Records {
-    /// Present if the loop is journalled.
-    pub key: Option<LoopKey>,
+    is_journalled: bool,
     /// How many letters this rank has sent.
     pub sent: u64,
     received: u64,
@@ -46,30 +45,28 @@ impl Records {
     /// None if nothing needs recording.
     pub fn new(
         context: &Context,
-        key: Option<LoopKey>,
-        ordinal: u64,
-        restored: u64,
+        is_journalled: bool,
+        progress: Option<Progress>,
+        done: u64,
         total: u64,
     ) -> Option<Records> {
-        let shows = context.options.progress && context.team.place.is_manager();
-        (key.is_some() || context.options.progress).then(|| Records {
-            key,
+        (is_journalled || context.options.progress).then(|| Records {
+            is_journalled,
             sent: 0,
             received: 0,
             unsent: Contents::default(),
             bytes: Vec::new(),
             reported: 0,
             due: 0,
-            progress: shows
-                .then(|| Progress::new(&format!("loop {ordinal}"), context.team.now(), restored)),
-            done: restored,
+            progress,
+            done,
             total,
         })
     }
 
     /// Results of items that follow one another may be `joined` into one piece.
     pub fn add(&mut self, items: Range<u64>, bytes: &[u8], joined: bool) {
-        if self.key.is_none() {
+        if !self.is_journalled {
             return;
         }
         match self.unsent.pieces.last_mut() {
@@ -92,21 +89,21 @@ impl Records {
     }
 
     /// Passes on what has been added, with this rank's count of items `done`. False if it must wait.
-    pub fn send(&mut self, context: &mut Context, done: u64, now: u64) -> bool {
+    pub fn send(&mut self, context: &mut Context, done: u64, now: u64, join: &mut Join) -> bool {
         let place = &context.team.place;
-        if done == self.reported && self.unsent.pieces.is_empty() {
+        if self.has_sent(done) {
             return true;
         }
         if context.team.sending_to(place.manager, Tag::LoopRecords) >= IN_FLIGHT {
             return false;
         }
         let interval =
-            if self.key.is_some() { JOURNAL_INTERVAL * place.ranks as u64 } else { u64::MAX };
+            if self.is_journalled { JOURNAL_INTERVAL * place.ranks as u64 } else { u64::MAX };
         self.due = now + interval.min(LONGEST_INTERVAL);
         self.unsent.done = done - std::mem::replace(&mut self.reported, done);
         let (contents, bytes) = (std::mem::take(&mut self.unsent), std::mem::take(&mut self.bytes));
         if place.is_manager() {
-            self.keep(context, contents, &bytes);
+            self.keep(context, contents, &bytes, join);
         } else {
             context.team.send(place.manager, Tag::LoopRecords, &contents, &[bytes.into()]);
             self.sent += 1;
@@ -114,41 +111,58 @@ impl Records {
         true
     }
 
-    fn keep(&mut self, context: &mut Context, contents: Contents, mut bytes: &[u8]) {
+    fn keep(
+        &mut self,
+        context: &mut Context,
+        contents: Contents,
+        mut bytes: &[u8],
+        join: &mut Join,
+    ) {
         self.done += contents.done;
-        let (Some(journal), Some(key)) = (&mut context.journal, &self.key) else { return };
+        let Some(journal) = &mut context.journal else { return };
         for (items, length) in contents.pieces {
             let piece = bytes.split_off(..length).expect("the body holds every piece");
-            journal.get_mut().record_piece(key, items.start, items.end - items.start, piece);
+            journal.get_mut().finished(items, piece, join);
         }
     }
 
     /// On the manager, before a callback that is expected to take `next`.
-    pub fn collect(&mut self, context: &mut Context, now: u64, next: Option<u64>) -> Result<()> {
+    pub fn collect(
+        &mut self,
+        context: &mut Context,
+        now: u64,
+        next: Option<u64>,
+        join: &mut Join,
+    ) -> Result<()> {
         while let Some(letter) = context.team.receive(Tag::LoopRecords) {
             self.received += 1;
-            self.keep(context, letter.message, &letter.body?);
+            self.keep(context, letter.message, &letter.body?, join);
         }
         if let Some(progress) = &mut self.progress {
             progress.update(now, self.done, self.total);
         }
         match &mut context.journal {
             Some(journal) if next.is_none_or(|next| next >= LONG_CALLBACK) => {
-                journal.get_mut().flush()
+                journal.get_mut().flush(now)
             }
-            Some(journal) => journal.get_mut().flush_if_due(now),
+            Some(journal) => journal.get_mut().tend(now),
             None => Ok(()),
         }
+    }
+
+    pub fn has_sent(&self, done: u64) -> bool {
+        done == self.reported && self.unsent.pieces.is_empty()
     }
 
     pub fn has_received(&self, letters: u64) -> bool {
         self.received == letters
     }
 
-    pub fn finish(self, context: &mut Context) -> Result<()> {
-        if let Some(progress) = self.progress {
-            progress.finish(context.team.now(), self.done, self.total);
-        }
-        context.journal.as_mut().map_or(Ok(()), |journal| journal.get_mut().flush())
+    /// Ends a pass, and gives up what the next goes on with.
+    pub fn end_pass(self, context: &mut Context) -> (Option<Progress>, u64, Result<()>) {
+        let now = context.team.now();
+        let written =
+            context.journal.as_mut().map_or(Ok(()), |journal| journal.get_mut().flush(now));
+        (self.progress, self.done, written)
     }
 }

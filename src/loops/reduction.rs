@@ -1,5 +1,6 @@
 //! `dole_reduce`. Each rank combines its neighbouring blocks, and the manager the rest.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -11,7 +12,8 @@ use super::run::Work;
 use super::start::{Manner, Shape};
 use super::tree::{Combine, Node, Tree};
 use crate::context::Context;
-use crate::error::{Result, Status, try_allocate};
+use crate::error::{Error, Result, Status, try_allocate};
+use crate::resume::Pass;
 
 /// Part of every default reduction's bits, so it can never change.
 const DEFAULT_BLOCKS: u64 = 1 << 14;
@@ -31,6 +33,10 @@ struct Sums<'a> {
     /// On the manager: all that has been handed over, and values that have partly arrived.
     all: Option<Tree>,
     arriving: BTreeMap<u64, Vec<u8>>,
+    /// Blocks that go to the journal alone, and whether the total gets them only from there.
+    apart: Vec<Range<u64>>,
+    withheld: Vec<Range<u64>>,
+    complaint: &'a OnceCell<Error>,
 }
 
 impl Sums<'_> {
@@ -57,6 +63,15 @@ impl Store for Sums<'_> {
 }
 
 impl Work for Sums<'_> {
+    fn begin_pass(&mut self, pass: &Pass) {
+        (self.apart, self.withheld) = (pass.apart.clone(), pass.items[..pass.sampled].to_vec());
+    }
+
+    fn join(&mut self, into: &mut [u8], from: &[u8]) -> bool {
+        (self.combine)(into, from);
+        self.complaint.get().is_none()
+    }
+
     fn release(&mut self, delivery: &mut Delivery, mut records: Option<&mut Records>) {
         for node in self.own.drain() {
             if let Some(records) = &mut records {
@@ -86,7 +101,7 @@ impl Loops {
         mut combine: impl FnMut(&mut [u8], &[u8]),
     ) -> Result<()> {
         let is_manager = context.team.place.is_manager();
-        let (note, complaint) = (context.note.clone(), std::cell::OnceCell::new());
+        let (note, complaint) = (context.note.clone(), OnceCell::new());
         let combine = &mut |into: &mut [u8], from: &[u8]| {
             note.take();
             combine(into, from);
@@ -103,45 +118,60 @@ impl Loops {
             own: Tree::default(),
             all,
             arriving: BTreeMap::new(),
+            apart: Vec::new(),
+            withheld: Vec::new(),
+            complaint: &complaint,
         };
         // A rank holds at least a block's value and the one it is combined with.
         let own = own.and_then(|()| try_allocate(shape.size.saturating_mul(2)).map(drop));
         let manner = Manner { wants_results: is_manager, largest_bite: 128, lingers: true };
-        let mut run = self.start(context, shape, manner, own, &mut sums)?;
         let most_nodes = MOST_OWN_NODES.min(MOST_OWN_BYTES / shape.size.max(1)).max(8);
 
-        let running = &mut self.running(context, &mut run);
-        while let Some(items) = running.next_span(&mut sums, 1)? {
-            let mut block = sums.own.buffer();
-            let mut call = || {
-                block.clear();
-                block.extend_from_slice(value);
-                body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
-            };
-            let code = match call() {
-                0 => 0,
-                code => running.retry(code, call),
-            };
-            let failure =
-                (code != 0).then(|| running.failed(items.clone(), code, running.stops_on_error()));
-            match code {
-                0 => sums
-                    .own
-                    .insert(Node { first: items.start, count: 1, value: block }, sums.combine),
-                // The identity closes the gap, which would keep its neighbours from combining.
-                _ => sums.restore(items.clone(), value, running.delivery),
+        self.run_passes(context, shape, manner, own, &mut sums, |running, sums| {
+            while let Some(items) = running.next_span(sums, 1)? {
+                let mut block = sums.own.buffer();
+                let mut call = || {
+                    block.clear();
+                    block.extend_from_slice(value);
+                    body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
+                };
+                let code = match call() {
+                    0 => 0,
+                    code => running.retry(code, call),
+                };
+                let failure = (code != 0)
+                    .then(|| running.failed(items.clone(), code, running.stops_on_error()));
+                let is_among =
+                    |list: &[Range<u64>]| list.iter().any(|some| some.contains(&items.start));
+                match code {
+                    0 if is_among(&sums.apart) => {
+                        running
+                            .run
+                            .records
+                            .iter_mut()
+                            .for_each(|records| records.add(items.clone(), &block, false));
+                        if !is_among(&sums.withheld) {
+                            sums.restore(items.clone(), &block, running.delivery);
+                        }
+                    }
+                    0 => sums
+                        .own
+                        .insert(Node { first: items.start, count: 1, value: block }, sums.combine),
+                    // The identity closes the gap, which would keep its neighbours from combining.
+                    _ => sums.restore(items.clone(), value, running.delivery),
+                }
+                if let Some(error) = complaint.get() {
+                    // What was combined wrongly must not reach the journal.
+                    sums.own = Tree::default();
+                    running.fail(error.clone());
+                }
+                if sums.own.len() > most_nodes {
+                    sums.release(running.delivery, running.run.records.as_mut());
+                }
+                running.ran(items, failure.as_deref());
             }
-            if let Some(error) = complaint.get() {
-                // What was combined wrongly must not reach the journal.
-                sums.own = Tree::default();
-                running.fail(error.clone());
-            }
-            if sums.own.len() > most_nodes {
-                sums.release(running.delivery, running.run.records.as_mut());
-            }
-            running.ran(items, failure.as_deref());
-        }
-        self.close(context, run, &mut sums)?;
+            Ok(())
+        })?;
 
         let total: Result<Option<Vec<u8>>> = context.team.broadcast(|| {
             let total = sums.all.take().and_then(|mut all| all.total(sums.combine));

@@ -12,8 +12,9 @@ use super::stock::Stock;
 use super::supply::Setting;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::observe::Label;
+use crate::observe::{Label, Progress};
 use crate::options::Schedule;
+use crate::resume::Pass;
 use crate::transport::clock::MICROSECOND;
 use crate::transport::{Link, Patience, Team};
 
@@ -24,6 +25,14 @@ const CHORE_INTERVAL: u64 = 100 * MICROSECOND;
 pub trait Work: Store {
     /// Hands over any results that it has kept back.
     fn release(&mut self, _: &mut Delivery, _: Option<&mut Records>) {}
+
+    /// Prepares for a pass.
+    fn begin_pass(&mut self, _: &Pass) {}
+
+    /// Joins two values for the journal, and says whether it could.
+    fn join(&mut self, _: &mut [u8], _: &[u8]) -> bool {
+        true
+    }
 
     /// On the manager: takes results from the journal.
     fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery);
@@ -40,7 +49,9 @@ pub struct Run {
     pub done: u64,
     pub past_deadline: bool,
     pub entered: u64,
-    ordinal: u64,
+    pub ordinal: u64,
+    /// On the manager, once a pass has settled: its progress line, and the items done.
+    pub progress: (Option<Progress>, u64),
     /// The units of the current bite, when it began, and its positions that have not been run.
     bite: Range<u64>,
     bite_began: u64,
@@ -69,6 +80,7 @@ impl Run {
             past_deadline: false,
             entered,
             ordinal,
+            progress: (None, 0),
             bite: 0..0,
             bite_began: now,
             hand: 0..0,
@@ -194,7 +206,7 @@ impl Running<'_> {
         }
         if sends {
             work.release(self.delivery, self.run.records.as_mut());
-            self.send_records();
+            self.send_records(work);
         }
         self.delivery.pump(work, false);
         if due {
@@ -212,9 +224,11 @@ impl Running<'_> {
     }
 
     /// False if some must wait.
-    pub fn send_records(&mut self) -> bool {
+    pub fn send_records(&mut self, work: &mut impl Work) -> bool {
         let Run { records, done, now, .. } = &mut *self.run;
-        records.as_mut().is_none_or(|records| records.send(self.context, *done, *now))
+        records.as_mut().is_none_or(|records| {
+            records.send(self.context, *done, *now, &mut |into, from| work.join(into, from))
+        })
     }
 
     /// `next` is how long this rank expects to be away afterwards.
@@ -223,7 +237,10 @@ impl Running<'_> {
         let moved = self.run.claims.tend(&setting(team, self.stock))
             | self.delivery.pump_link(team, work, urgent);
         if let Some(records) = self.run.records.as_mut().filter(|_| team.place.is_manager())
-            && let Err(error) = records.collect(self.context, self.run.now, next)
+            && let Err(error) =
+                records.collect(self.context, self.run.now, next, &mut |into, from| {
+                    work.join(into, from)
+                })
         {
             self.fail(error);
         }
@@ -236,7 +253,7 @@ impl Running<'_> {
             self.run.now = self.context.team.now();
         }
         work.release(self.delivery, self.run.records.as_mut());
-        self.send_records();
+        self.send_records(work);
         self.delivery.pump(work, true) | self.tend_link(work, true, Some(0))
     }
 

@@ -1,9 +1,8 @@
 //! Opens a loop: checks and agrees on its arguments, and restores what a journal holds.
 
-use std::ops::Range;
-
 use super::Loops;
 use super::claims::Claims;
+use super::close::{ENDS, PAST_DEADLINE};
 use super::delivery::Audience;
 use super::plan::Plan;
 use super::records::Records;
@@ -12,8 +11,9 @@ use super::supply::{COUNTER_WORD, Supply};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
 use crate::error::Result;
-use crate::journal::{LoopKey, Piece};
-use crate::options::{ManagerWorks, Schedule};
+use crate::observe::Progress;
+use crate::options::{ManagerWorks, OnError, Schedule};
+use crate::resume::{LoopForm, Pass, Stopped};
 use crate::transport::{Link, Vote};
 
 /// Past this many ranks, a manager that must answer every claim does better not to work.
@@ -92,9 +92,10 @@ impl Loops {
         shape: Shape,
         manner: Manner,
         own: Result<()>,
+        sequel: Option<(Run, Pass)>,
         work: &mut impl Work,
-    ) -> Result<Run> {
-        let entered = context.enter();
+    ) -> Result<(Run, bool)> {
+        let entered = sequel.as_ref().map_or_else(|| context.enter(), |(run, _)| run.entered);
         let (team, place) = (&context.team, &context.team.place);
         team.check_whole()?;
         let prepare = |plan: Plan| {
@@ -120,53 +121,117 @@ impl Loops {
         let call = Call { name: shape.name, arguments: &arguments };
         let Vote { flags, sums: [wanting, counter_base, ..], .. } = call.agree(team, own, vote)?;
 
-        let ordinal = self.started;
-        self.started += 1;
-        self.failures.clear();
         let journalled = context.options.journal.is_some() && shape.size > 0 && wanting > 0;
-        let Shape { begin, end, grain, size, .. } = shape;
-        let key = journalled.then_some(LoopKey { ordinal, begin, end, grain, size: size as u64 });
-        let mut pieces = Vec::new();
-        if let Some(key) = &key {
-            pieces = context
-                .journal
-                .as_mut()
-                .map_or(Vec::new(), |journal| journal.get_mut().take_pieces(key));
-            let to_do = team.broadcast(|| gaps_between(&pieces, shape.items()))?;
-            claims = prepare(claims.plan.restricted(to_do));
+        let (last, mut pass) = sequel.unzip();
+        if last.is_none() {
+            self.started += 1;
+            self.failures.clear();
+        }
+        let ordinal = self.started - 1;
+        if journalled && pass.is_none() {
+            let Shape { begin, end, grain, size, .. } = shape;
+            let (gathered, joined) = if grain == 0 { (size as u64, 0) } else { (0, size as u64) };
+            let form = LoopForm { begin, end, grain: grain.max(1), gathered, joined };
+            pass = Some(team.broadcast(|| {
+                let journal = context.journal.as_ref().expect("the manager has it");
+                let pass = journal.borrow_mut().begin_loop(form, 0, ordinal, team.now());
+                pass.inspect_err(|_| _ = journal.borrow_mut().end_loop(team.now()))
+            })??);
+        }
+        if let Some(pass) = &pass {
+            claims = prepare(claims.plan.restricted(pass.items.clone()));
             // No rank may claim until every rank has prepared afresh.
             team.agree(Vote::default(), |_| false)?;
         }
+        work.begin_pass(&pass.unwrap_or_default());
         std::mem::swap(&mut self.stock, &mut self.next_stock);
         claims.supply.begin(team.round(), counter_base);
         let audience =
             Audience { ranks: wanting, beyond_the_managers_pool: flags & WANTED_ELSEWHERE != 0 };
         self.delivery.start(team, audience);
 
-        let restored = shape.items() - claims.plan.positions;
-        let records = Records::new(context, key, ordinal, restored, shape.items());
+        let ((progress, done), failures) =
+            last.map(|run| (run.progress, run.failures)).unwrap_or_default();
+        let shows = context.options.progress && place.is_manager();
+        let progress = progress
+            .or_else(|| shows.then(|| Progress::new(&format!("loop {ordinal}"), team.now(), 0)));
+        let records = Records::new(context, journalled, progress, done, shape.items());
         let mut run = Run::new(shape, ordinal, claims, records, entered, team.now());
-        self.running(context, &mut run).restore(&pieces, work)?;
-        Ok(run)
+        run.failures = failures;
+        Ok((run, journalled))
+    }
+
+    /// Collective: a whole loop. `run_pass` runs this rank's part of each pass.
+    pub(super) fn run_passes<W: Work>(
+        &mut self,
+        context: &mut Context,
+        shape: Shape,
+        manner: Manner,
+        own: Result<()>,
+        work: &mut W,
+        mut run_pass: impl FnMut(&mut Running, &mut W) -> Result<()>,
+    ) -> Result<()> {
+        let (mut run, journalled) = self.start(context, shape, manner, own, None, work)?;
+        let (mut is_restoring, mut deadline) = (false, None);
+        loop {
+            let running = &mut self.running(context, &mut run);
+            if is_restoring {
+                running.restore(work)?
+            } else {
+                run_pass(running, work)?
+            }
+            let (_, mut tally) = running.settle(work, Call::named(shape.name), Ok(()), ENDS)?;
+            if !journalled {
+                return self.conclude(context, run, tally, (Stopped::OtherLoop, 0));
+            }
+            let (team, journal) = (&context.team, context.journal.as_ref());
+            let journal = || journal.expect("the manager has it").borrow_mut();
+            if let (Ok(vote), false) = (&tally, is_restoring) {
+                let failed = vote.sums[3] > 0 && context.options.on_error == OnError::Stop;
+                if vote.flags & PAST_DEADLINE != 0 {
+                    deadline = Some(run.claims.plan.positions - vote.sums[2]);
+                }
+                let next = team.broadcast(|| match failed || deadline.is_some() {
+                    true => Ok(None),
+                    false => journal().next_pass(team.now()),
+                })?;
+                match next {
+                    Ok(next) => {
+                        is_restoring = next.is_none();
+                        let sequel = Some((run, next.unwrap_or_default()));
+                        run = self.start(context, shape, manner, Ok(()), sequel, work)?.0;
+                        continue;
+                    }
+                    Err(error) => tally = Err(error),
+                }
+            }
+            let ended = team.broadcast(|| {
+                let counts = journal().loop_counts();
+                journal().end_loop(team.now()).map(|()| counts)
+            })?;
+            let (restored, unplanned) = ended.clone().unwrap_or_default();
+            run.progress.0.iter_mut().for_each(|progress| progress.set_restored(restored));
+            run.progress.1 = (run.progress.1 + restored).min(shape.items());
+            let flags = if deadline.is_some() { PAST_DEADLINE } else { 0 };
+            let tally = tally.and_then(|vote| ended.map(|_| Vote { flags, ..vote }));
+            let left = (Stopped::JournalledLoop, unplanned + deadline.unwrap_or(0));
+            return self.conclude(context, run, tally, left);
+        }
     }
 }
 
-fn gaps_between(pieces: &[Piece], items: u64) -> Vec<Range<u64>> {
-    let starts = [0].into_iter().chain(pieces.iter().map(|piece| piece.first + piece.count));
-    let ends = pieces.iter().map(|piece| piece.first).chain([items]);
-    starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
-}
-
 impl Running<'_> {
-    fn restore(&mut self, pieces: &[Piece], work: &mut impl Work) -> Result<()> {
+    fn restore(&mut self, work: &mut impl Work) -> Result<()> {
         let mut bytes = Vec::new();
-        for piece in pieces {
-            let journal = self.context.journal.as_mut().expect("the pieces came from it");
-            if let Err(error) = journal.get_mut().read_piece(piece, &mut bytes) {
-                self.fail(error);
-                break;
+        while let Some(journal) = &mut self.context.journal {
+            match journal.get_mut().next_restored(&mut bytes) {
+                Ok(Some(items)) => work.restore(items, &bytes, self.delivery),
+                Ok(None) => break,
+                Err(error) => {
+                    self.fail(error);
+                    break;
+                }
             }
-            work.restore(piece.first..piece.first + piece.count, &bytes, self.delivery);
             self.wait_while(work, |running| running.delivery.is_backed_up())?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Names the likeliest cause of a low efficiency, and its cure.
+//! Names the likeliest cause of a low efficiency, and a cure that suits the sort of work.
 
 use super::summary::Summary;
 use super::text::{counted, duration, percent};
@@ -10,23 +10,68 @@ const GOOD_EFFICIENCY: f64 = 0.9;
 const NOTABLE_SHARE: f64 = 0.2;
 /// Callbacks shorter than this, in nanoseconds, are within reach of the cost of handing them out.
 const SHORT_CALLBACK: u64 = 50_000;
+/// A block's value is filled with the identity and then combined, at best at the speed of memory.
+const VALUE_BYTES_PER_NANOSECOND: u64 = 8;
+/// Enough blocks to balance within a few percent.
+const BLOCKS_PER_RANK: u64 = 32;
+
+/// The sort of work that took the most time.
+#[derive(Clone, Copy)]
+enum Sort {
+    Loops,
+    Owned,
+    Tasks,
+}
+
+fn main_sort(summary: &Summary) -> Sort {
+    let Summary { total, loops, owned, .. } = summary;
+    let tasks =
+        (total.work.busy - loops.busy - owned.busy, total.work.calls - loops.calls - owned.calls);
+    let sorts = [
+        (tasks, Sort::Tasks),
+        ((owned.busy, owned.calls), Sort::Owned),
+        ((loops.busy, loops.calls), Sort::Loops),
+    ];
+    sorts.into_iter().max_by_key(|(amount, _)| *amount).map_or(Sort::Tasks, |(_, sort)| sort)
+}
 
 pub fn advice(summary: &Summary) -> Option<String> {
-    if summary.total.work.calls == 0 || summary.efficiency() >= GOOD_EFFICIENCY {
+    if summary.total.work.calls == 0 {
         return None;
     }
-    [too_few, one_dominates, too_short, manager_rests, ranks_wait]
-        .into_iter()
-        .find_map(|cause| cause(summary))
+    // Handling large values can pass for useful work, so efficiency does not show it.
+    grain_too_fine(summary).or_else(|| {
+        let causes = [too_few, one_dominates, too_short, manager_rests, ranks_wait].into_iter();
+        causes.filter(|_| summary.efficiency() < GOOD_EFFICIENCY).find_map(|cause| cause(summary))
+    })
+}
+
+fn grain_too_fine(summary: &Summary) -> Option<String> {
+    let reductions = summary.reductions;
+    let better = reductions.indices.div_ceil(BLOCKS_PER_RANK * summary.ranks.len() as u64);
+    let is_costly =
+        summary.share(reductions.all_bytes / VALUE_BYTES_PER_NANOSECOND) >= NOTABLE_SHARE / 2.0;
+    (is_costly && better / 2 >= reductions.grain.max(1)).then(|| {
+        format!(
+            "the reduction in loop {} combines {} values of {} bytes; try a grain of {better} \
+             instead of {}, though that may change its last bits",
+            reductions.ordinal,
+            reductions.indices.div_ceil(reductions.grain.max(1)),
+            reductions.size,
+            reductions.grain
+        )
+    })
 }
 
 fn too_few(summary: &Summary) -> Option<String> {
     let (items, ranks) = (summary.total.work.items, summary.ranks.len() as u64);
+    let work = match main_sort(summary) {
+        Sort::Loops => counted(items, "index", "indices"),
+        Sort::Owned => counted(items, "item", "items"),
+        Sort::Tasks => counted(items, "task", "tasks"),
+    };
     (items < ranks).then(|| {
-        let work = counted(items, "task or index", "tasks or indices");
-        format!(
-            "there was only {work} for {ranks} ranks; divide the work finer, or use fewer ranks"
-        )
+        format!("only {work} ran on {ranks} ranks; divide the work finer, or use fewer ranks")
     })
 }
 
@@ -41,6 +86,10 @@ fn one_dominates(summary: &Summary) -> Option<String> {
         Label::Kind(_) => ("task", "split it, or start it first with a priority"),
         Label::Loop(_) if span.items == 1 => ("index", "split it, or put it first in the range"),
         Label::Loop(_) => ("chunk", "try schedule=dynamic, or a smaller chunk or grain"),
+        Label::Balance(_) if span.items == 1 => {
+            ("item", "split it, or put it first in its rank's array")
+        }
+        Label::Balance(_) => ("range of items", "try a callback that takes one item"),
     };
     (span.busy >= SHORT_CALLBACK)
         .then(|| format!("one {what} was {:.0}% of the run; {cure}", share * 100.0))
@@ -49,17 +98,17 @@ fn one_dominates(summary: &Summary) -> Option<String> {
 fn too_short(summary: &Summary) -> Option<String> {
     let work = summary.total.work;
     let mean = work.busy / work.calls;
-    let (what, cure) = if summary.loops.calls > work.calls / 2 {
-        ("chunks", "give each loop more work, or raise chunk")
-    } else {
-        ("tasks", "give each more work, or use a loop")
+    let (what, cure) = match main_sort(summary) {
+        Sort::Loops => ("chunks", "give each loop more work, or raise chunk"),
+        Sort::Owned => ("ranges of items", "balance more work in each call, or use a plain loop"),
+        Sort::Tasks => ("tasks", "give each more work, or use a loop"),
     };
     (mean < SHORT_CALLBACK)
         .then(|| format!("{what} are too short, at {} on average; {cure}", duration(mean)))
 }
 
 fn manager_rests(summary: &Summary) -> Option<String> {
-    let manager = summary.ranks.get(summary.run.manager)?;
+    let manager = summary.ranks.get(summary.run.manager).filter(|_| summary.movement.is_none())?;
     let loss = 1.0 - summary.efficiency();
     (manager.work.calls == 0 && summary.share(summary.elapsed) > loss / 2.0).then(|| {
         let ranks = summary.ranks.len();
@@ -70,10 +119,22 @@ fn manager_rests(summary: &Summary) -> Option<String> {
 fn ranks_wait(summary: &Summary) -> Option<String> {
     let (idle, scheduling) = (summary.total.idle, summary.total.scheduling);
     let share = summary.share(idle.max(scheduling));
-    let (what, cure) = if idle >= scheduling {
-        ("waiting for work", "offer more tasks at once, loosen their rules, or use fewer ranks")
-    } else {
-        ("scheduling", "move fewer bytes per task, or give each rank a core of its own")
+    let what = if idle >= scheduling { "waiting for work" } else { "scheduling" };
+    let cure = match (main_sort(summary), idle >= scheduling) {
+        (Sort::Loops, true) => {
+            "give each loop more indices, enter it at the same time on all ranks, or use fewer ranks"
+        }
+        (Sort::Owned, true) => {
+            "balance more items in each call, enter it at the same time on all ranks, or use fewer ranks"
+        }
+        (Sort::Tasks, true) => "offer more tasks at once, loosen their rules, or use fewer ranks",
+        (Sort::Loops, false) => {
+            "ask for results on fewer ranks, make them smaller, or give each rank a core of its own"
+        }
+        (Sort::Owned, false) => {
+            "make inputs and results smaller, or give each rank a core of its own"
+        }
+        (Sort::Tasks, false) => "move fewer bytes per task, or give each rank a core of its own",
     };
     (share >= NOTABLE_SHARE)
         .then(|| format!("ranks spent {} of the run {what}; {cure}", percent(share)))

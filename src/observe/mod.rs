@@ -2,7 +2,11 @@
 //!
 //! Each rank fills a [`Recorder`]; the manager gathers their encodings into a [`Run`].
 
+#![allow(dead_code)]
+
 mod advice;
+mod naming;
+mod ownership;
 mod progress;
 mod recorder;
 mod report;
@@ -18,10 +22,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result, Status};
-pub use progress::Progress;
+pub use naming::FileNumber;
+#[allow(unused_imports)]
+pub use progress::{Item, Oldest, Progress};
 pub use recorder::Recorder;
-pub use summary::Run;
 use summary::Summary;
+pub use summary::{Resumed, Run};
 pub use timeline::Label;
 
 /// The report for people: whole lines, with no control character but their ends.

@@ -10,12 +10,46 @@ const REDRAW_INTERVAL: u64 = SECOND / 5;
 /// A log's lines come at doubling intervals, between these two.
 const FIRST_LINE_AFTER: u64 = SECOND;
 const LONGEST_SILENCE: u64 = 60 * SECOND;
+/// Work has stalled once nothing has ended for this long, and for this many of the usual intervals.
+const LEAST_STALL: u64 = 2 * SECOND;
+const STALL_INTERVALS: u64 = 4;
 /// A line that wraps cannot be redrawn, so a terminal's stays within this.
 const COLUMNS: usize = 79;
 const BAR_WIDTH: usize = 20;
 
 /// Shared by the whole process, as its standard error is.
 static ALLOWANCE: Mutex<Allowance> = Mutex::new(Allowance::new());
+
+#[derive(Clone, Copy)]
+pub enum Item {
+    Index(i64),
+    Task(i64),
+}
+
+/// The unfinished item that started first, with where and when.
+#[derive(Clone, Copy)]
+pub struct Oldest {
+    pub item: Item,
+    /// Where every rank has items of its own.
+    pub owner: Option<usize>,
+    pub rank: usize,
+    pub since: u64,
+}
+
+impl Oldest {
+    fn describe(self, now: u64) -> String {
+        let item = match self.item {
+            Item::Index(index) => format!("index {index}"),
+            Item::Task(id) => format!("task {id}"),
+        };
+        let whose = self.owner.map(|owner| format!(" of rank {owner}")).unwrap_or_default();
+        format!(
+            "{item}{whose} has run {} on rank {}",
+            duration(now.saturating_sub(self.since)),
+            self.rank
+        )
+    }
+}
 
 /// The progress of one loop, or of the tasks up to a `dole_finish`.
 pub struct Progress(Meter);
@@ -26,11 +60,29 @@ impl Progress {
         Self(Meter::new(what, now, restored, io::stderr().is_terminal()))
     }
 
+    /// Checks take a while, so more may turn out to be restored.
+    pub fn set_restored(&mut self, restored: u64) {
+        self.0.restored = restored;
+    }
+
     /// Cheap when nothing is due.
     #[inline]
     pub fn update(&mut self, now: u64, done: u64, total: u64) {
+        self.update_with(now, done, total, || None);
+    }
+
+    /// `oldest` is asked for only when a line is due and nothing has ended for a while.
+    #[inline]
+    pub fn update_with(
+        &mut self,
+        now: u64,
+        done: u64,
+        total: u64,
+        oldest: impl FnOnce() -> Option<Oldest>,
+    ) {
+        self.0.count(now, done);
         if now >= self.0.due {
-            show(|allowance| self.0.update(allowance, now, done, total));
+            show(|allowance| self.0.update(allowance, now, done, total, oldest));
         }
     }
 
@@ -76,12 +128,38 @@ pub(super) struct Meter {
     terminal: bool,
     due: u64,
     shown: bool,
+    /// The count of items done, and when it last changed.
+    latest: (u64, u64),
 }
 
 impl Meter {
     pub fn new(what: &str, now: u64, restored: u64, terminal: bool) -> Self {
         let due = now.saturating_add(if terminal { REDRAW_INTERVAL } else { FIRST_LINE_AFTER });
-        Self { what: printable(what), start: now, restored, terminal, due, shown: false }
+        Self {
+            what: printable(what),
+            start: now,
+            restored,
+            terminal,
+            due,
+            shown: false,
+            latest: (restored, now),
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, now: u64, done: u64) {
+        if done != self.latest.0 {
+            self.latest = (done, now);
+        }
+    }
+
+    /// For how long nothing has ended, if that is unusual.
+    fn stall(&self, now: u64) -> Option<u64> {
+        let (done, changed) = self.latest;
+        let usual =
+            changed.saturating_sub(self.start).checked_div(done.saturating_sub(self.restored));
+        let limit = LEAST_STALL.max(usual.unwrap_or(0).saturating_mul(STALL_INTERVALS));
+        Some(now.saturating_sub(changed)).filter(|&silence| silence >= limit)
     }
 
     pub fn update(
@@ -90,7 +168,9 @@ impl Meter {
         now: u64,
         done: u64,
         total: u64,
+        oldest: impl FnOnce() -> Option<Oldest>,
     ) -> Option<String> {
+        self.count(now, done);
         if now < self.due {
             return None;
         }
@@ -104,7 +184,18 @@ impl Meter {
             Some(speed) => clock((total.saturating_sub(done) as f64 / speed).ceil() as u64),
             None => "unknown time".into(),
         };
-        let figures = format!("{}, {left} left", self.figures(now, done, total));
+        let figures = match self.stall(now).filter(|_| done < total) {
+            None => format!("{}, {left} left", self.figures(now, done, total)),
+            Some(silence) => {
+                let silence = format!("nothing has ended for {}", duration(silence));
+                let news = match oldest().map(|oldest| oldest.describe(now)) {
+                    Some(oldest) if self.terminal => oldest,
+                    Some(oldest) => format!("{silence}; {oldest}"),
+                    None => silence,
+                };
+                format!("{done}/{total} ({}%), {news}", scaled(done, total, 100))
+            }
+        };
         Some(if self.terminal { self.bar(&figures, done, total) } else { self.line(&figures) })
     }
 

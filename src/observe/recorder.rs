@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::ownership::{Service, Services};
 use super::text::shortened;
 use super::timeline::{Label, MOST_MESSAGES, Span, Timeline};
 
@@ -37,11 +38,30 @@ pub struct Times {
     pub idle: u64,
 }
 
+/// What a rank's reductions cost beyond their bodies.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reductions {
+    /// Those of every block's value.
+    pub all_bytes: u64,
+    /// The rest is of the reduction that had the most.
+    most_bytes: u64,
+    pub ordinal: u64,
+    pub indices: u64,
+    pub grain: u64,
+    pub size: u64,
+}
+
+/// Rows of work that come before those of the registered callbacks: loops, and owned items.
+pub const FIRST_KIND_ROW: usize = 2;
+
 /// One rank's measurements, in memory that does not grow with the length of the run.
 pub struct Recorder {
     times: Times,
-    /// All loops together, then each registered callback.
     work: Vec<Work>,
+    reductions: Reductions,
+    services: Services,
+    retired: Vec<u64>,
     /// Slowest first.
     slowest: Vec<Span>,
     tracing: bool,
@@ -54,6 +74,9 @@ impl Recorder {
         Self {
             times: Times::default(),
             work: Vec::new(),
+            reductions: Reductions::default(),
+            services: Services::default(),
+            retired: Vec::new(),
             slowest: Vec::new(),
             tracing: false,
             timeline: Timeline::new(),
@@ -80,18 +103,58 @@ impl Recorder {
         end: u64,
         failure: Option<&str>,
     ) {
-        let mut span = Span::new(label, item, count, start, end);
+        self.add(label, Span::new(label, item, count, start, end), failure);
+    }
+
+    /// The same where every rank has items of its own. `item` is an index or id of the `owner`'s.
+    #[allow(clippy::too_many_arguments)]
+    pub fn span_of(
+        &mut self,
+        owner: usize,
+        label: Label,
+        item: i64,
+        count: u64,
+        start: u64,
+        end: u64,
+        failure: Option<&str>,
+    ) {
+        let span = Span::new(label, item, count, start, end).owned_by(owner);
+        // Tasks run side by side whatever their kind, so they count as one call.
+        let call = if let Label::Balance(ordinal) = label { ordinal } else { 1 << 31 };
+        self.services.add(call, owner, count, span.busy);
+        self.add(label, span, failure);
+    }
+
+    /// Notes a call of `dole_reduce`, on one rank only.
+    pub fn reduction(&mut self, ordinal: u64, indices: u64, grain: u64, size: usize) {
+        let (size, all) = (size as u64, &mut self.reductions);
+        let bytes = indices.div_ceil(grain.max(1)).saturating_mul(size);
+        all.all_bytes = all.all_bytes.saturating_add(bytes);
+        if bytes > all.most_bytes {
+            *all = Reductions { most_bytes: bytes, ordinal, indices, grain, size, ..*all };
+        }
+    }
+
+    /// Notes that a rank is given no more work, since what failed there succeeded elsewhere.
+    pub fn retired(&mut self, rank: usize) {
+        if !self.retired.contains(&(rank as u64)) {
+            self.retired.push(rank as u64);
+        }
+    }
+
+    fn add(&mut self, label: Label, mut span: Span, failure: Option<&str>) {
         span.failures = failure.is_some().into();
 
         let row = match label {
             Label::Loop(_) => 0,
-            Label::Kind(index) => index as usize + 1,
+            Label::Balance(_) => 1,
+            Label::Kind(index) => FIRST_KIND_ROW + index as usize,
         };
         if row >= self.work.len() {
             self.work.resize(row + 1, Work::default());
         }
         let failures = span.failures.into();
-        self.work[row].add(&Work { calls: 1, items: count, failures, busy: span.busy });
+        self.work[row].add(&Work { calls: 1, items: span.items, failures, busy: span.busy });
 
         if self.slowest.get(SLOWEST_KEPT - 1).is_none_or(|last| span.busy > last.busy) {
             self.slowest.insert(self.slowest.partition_point(|kept| kept.busy >= span.busy), span);
@@ -119,8 +182,13 @@ impl Recorder {
 
     /// Sections, each preceded by its size, that [`Recorded::decode`] reads.
     pub fn encode(&self) -> Vec<u8> {
+        let (services, thinning) = (self.services.rows(), self.services.thinning());
         let tables = [
             bytemuck::bytes_of(&self.times),
+            bytemuck::bytes_of(&self.reductions),
+            bytemuck::bytes_of(&thinning),
+            bytemuck::cast_slice(&services),
+            bytemuck::cast_slice(&self.retired),
             bytemuck::cast_slice(&self.work),
             bytemuck::cast_slice(&self.slowest),
             bytemuck::cast_slice(self.timeline.spans()),
@@ -137,6 +205,10 @@ impl Recorder {
 /// A view of one rank's encoded recorder. No bytes at all are a rank that recorded nothing.
 pub struct Recorded<'a> {
     pub times: Times,
+    pub reductions: Reductions,
+    pub thinning: u32,
+    services: &'a [u8],
+    retired: &'a [u8],
     work: &'a [u8],
     slowest: &'a [u8],
     timeline: &'a [u8],
@@ -151,12 +223,30 @@ impl<'a> Recorded<'a> {
             bytes = rest;
             Some(section)
         });
-        let [times, work, slowest, timeline] = [(); 4].map(|()| sections.next().unwrap_or(&[]));
-        let times = rows(times).next().unwrap_or_default();
-        Self { times, work, slowest, timeline, messages: sections.collect() }
+        let [times, reductions, thinning, services, retired, work, slowest, timeline] =
+            [(); 8].map(|()| sections.next().unwrap_or(&[]));
+        Self {
+            times: rows(times).next().unwrap_or_default(),
+            reductions: rows(reductions).next().unwrap_or_default(),
+            thinning: rows(thinning).next().unwrap_or_default(),
+            services,
+            retired,
+            work,
+            slowest,
+            timeline,
+            messages: sections.collect(),
+        }
     }
 
-    /// The work of all loops together, then of each registered callback.
+    pub fn services(&self) -> Vec<Service> {
+        rows(self.services).collect()
+    }
+
+    pub fn retired(&self) -> impl Iterator<Item = u64> {
+        rows(self.retired)
+    }
+
+    /// The work of all loops, of all owned items, and then of each registered callback.
     pub fn work(&self) -> impl Iterator<Item = Work> {
         rows(self.work)
     }

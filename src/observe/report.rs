@@ -5,8 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::{Value, json};
 
 use super::advice::advice;
+use super::ownership::Movement;
 use super::recorder::Work;
-use super::summary::{Account, Summary};
+use super::summary::{Account, Resumed, Summary};
 use super::text::{counted, duration, percent, printable, seconds};
 use super::timeline::{Label, Span};
 
@@ -31,7 +32,25 @@ impl Display for Text<'_> {
         writeln!(out, "  link        {}", printable(run.link))?;
         let exchanges = counted(run.exchanges, "exchange", "exchanges");
         writeln!(out, "  manager     rank {}, {exchanges}", run.manager)?;
+        if let Some(Resumed { restored, checked, set_aside, recorded }) = run.journal {
+            writeln!(
+                out,
+                "  journal     {restored} restored, {set_aside} set aside, {checked} rerun as checks, {recorded} recorded"
+            )?;
+        }
         self.write_work(out)?;
+        if let Some(Movement { items, moved, before, after }) = self.0.movement {
+            let share = percent(moved as f64 / items as f64);
+            writeln!(
+                out,
+                "  moved       {moved} of {} ({share}); imbalance {before:.2} before, {after:.2} after",
+                counted(items, "item", "items")
+            )?;
+        }
+        let retired = self.0.retired.iter().map(|rank| {
+            format!("rank {rank} was given no more work: what failed there succeeded elsewhere")
+        });
+        write_list(out, "retired", retired.collect())?;
         self.write_slowest(out)?;
         if let Some(advice) = advice(self.0) {
             writeln!(out, "  advice      {advice}")?;
@@ -42,10 +61,13 @@ impl Display for Text<'_> {
 
 impl Text<'_> {
     fn write_work(&self, out: &mut Formatter) -> fmt::Result {
-        let Summary { run, loops, kinds, .. } = self.0;
+        let Summary { run, loops, owned, kinds, .. } = self.0;
         let mut lines = Vec::new();
         if loops.calls > 0 {
             lines.push(format!("loops: {}", describe(loops, "index", "indices")));
+        }
+        if owned.calls > 0 {
+            lines.push(format!("balance: {}", describe(owned, "item", "items")));
         }
         for (label, work) in kinds.iter().take(MOST_KINDS) {
             let name = printable(&run.name(Some(*label)));
@@ -62,11 +84,14 @@ impl Text<'_> {
             let Span { item, items, .. } = span;
             let which = match span.label() {
                 Some(Label::Kind(_)) => format!("task {item}"),
+                Some(Label::Balance(_)) if *items == 1 => format!("item {item}"),
+                Some(Label::Balance(_)) => format!("{items} items from {item}"),
                 _ if *items == 1 => format!("index {item}"),
                 _ => format!("{items} indices from {item}"),
             };
             let name = printable(&self.0.run.name(span.label()));
-            format!("{}: {name}, {which}, on rank {rank}", duration(span.busy))
+            let whose = span.owner().map(|owner| format!(" of rank {owner}")).unwrap_or_default();
+            format!("{}: {name}, {which}{whose}, on rank {rank}", duration(span.busy))
         });
         write_list(out, "slowest", lines.collect())
     }
@@ -130,6 +155,9 @@ pub fn json(summary: &Summary) -> Value {
             row["first"] = span.item.into();
             row["items"] = span.items.into();
         }
+        if let Some(owner) = span.owner() {
+            row["owner"] = owner.into();
+        }
         row
     });
     json!({
@@ -140,10 +168,18 @@ pub fn json(summary: &Summary) -> Value {
         "manager": run.manager,
         "link": run.link,
         "exchanges": run.exchanges,
+        "journal": run.journal.map(|Resumed { restored, checked, set_aside, recorded }| {
+            json!({"restored": restored, "set_aside": set_aside, "checked": checked, "recorded": recorded})
+        }),
         "advice": advice(summary),
         "total": account_json(total),
         "ranks": Value::from_iter(ranks),
         "loops": work_json(&summary.loops),
+        "balance": work_json(&summary.owned),
+        "movement": summary.movement.map(|Movement { items, moved, before, after }| {
+            json!({"items": items, "moved": moved, "imbalance_before": before, "imbalance_after": after})
+        }),
+        "retired": summary.retired,
         "kinds": Value::from_iter(kinds),
         "slowest": Value::from_iter(slowest),
     })

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use super::recorder::{Recorded, SLOWEST_KEPT, Work};
+use super::ownership::Movement;
+use super::recorder::{FIRST_KIND_ROW, Recorded, Reductions, SLOWEST_KEPT, Work};
 use super::timeline::{Label, Span};
 
 /// Everything that a report or a trace is made from.
@@ -17,12 +19,27 @@ pub struct Run<'a> {
     pub exchanges: u64,
     /// Each rank's encoded recorder.
     pub ranks: &'a [Vec<u8>],
+    pub journal: Option<Resumed>,
+}
+
+/// What a journal did, in tasks and indices.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Resumed {
+    /// Taken from it, or rerun with the same result.
+    pub restored: u64,
+    /// Rerun as a sample.
+    pub checked: u64,
+    /// Recorded, but not used.
+    pub set_aside: u64,
+    /// Run and recorded.
+    pub recorded: u64,
 }
 
 impl Run<'_> {
     pub(super) fn name(&self, label: Option<Label>) -> Cow<'_, str> {
         match label {
             Some(Label::Loop(ordinal)) => format!("loop {ordinal}").into(),
+            Some(Label::Balance(ordinal)) => format!("balance {ordinal}").into(),
             Some(Label::Kind(index)) => match self.kind_names.get(index as usize) {
                 Some(name) => name.into(),
                 None => format!("kind {index}").into(),
@@ -53,6 +70,12 @@ pub struct Summary<'a> {
     /// The longest that any rank spent in loops, runs and finishes.
     pub elapsed: u64,
     pub loops: Work,
+    /// That of `dole_balance`.
+    pub owned: Work,
+    pub movement: Option<Movement>,
+    pub reductions: Reductions,
+    /// The ranks that were given no more work.
+    pub retired: BTreeSet<u64>,
     /// The kinds that ran, busiest first.
     pub kinds: Vec<(Label, Work)>,
     /// With their ranks, slowest first.
@@ -63,10 +86,17 @@ impl<'a> Summary<'a> {
     pub fn of(run: &'a Run<'a>) -> Self {
         let mut ranks = Vec::new();
         let mut total = Account::default();
-        let mut rows = vec![Work::default()];
+        let mut rows = vec![Work::default(); FIRST_KIND_ROW];
+        let (mut services, mut thinning) = (Vec::new(), 0);
+        let (mut reductions, mut retired) = (Reductions::default(), BTreeSet::new());
         let mut slowest = Vec::new();
         for (rank, bytes) in run.ranks.iter().enumerate() {
             let recorded = Recorded::decode(bytes);
+            services.push(recorded.services());
+            thinning = recorded.thinning.max(thinning);
+            reductions =
+                std::cmp::max_by_key(reductions, recorded.reductions, |each| each.all_bytes);
+            retired.extend(recorded.retired());
             let mut work = Work::default();
             for (row, part) in recorded.work().enumerate() {
                 rows.resize(rows.len().max(row + 1), Work::default());
@@ -83,11 +113,24 @@ impl<'a> Summary<'a> {
         }
         slowest.sort_by_key(|(_, span)| Reverse(span.busy));
         slowest.truncate(SLOWEST_KEPT);
-        let kinds = (0..).map(Label::Kind).zip(rows[1..].iter().copied());
+        let kinds = (0..).map(Label::Kind).zip(rows[FIRST_KIND_ROW..].iter().copied());
         let mut kinds: Vec<_> = kinds.filter(|(_, work)| work.calls > 0).collect();
         kinds.sort_by_key(|(_, work)| Reverse(work.busy));
         let elapsed = ranks.iter().map(Account::inside).max().unwrap_or(0);
-        Self { run, ranks, total, elapsed, loops: rows[0], kinds, slowest }
+        let (loops, owned, movement) = (rows[0], rows[1], Movement::of(&services, thinning));
+        Self {
+            run,
+            ranks,
+            total,
+            elapsed,
+            loops,
+            owned,
+            movement,
+            reductions,
+            retired,
+            kinds,
+            slowest,
+        }
     }
 
     /// A time, as a fraction of the time that all ranks had.

@@ -30,7 +30,15 @@ struct Outputs {
 
 fn outputs(name: &str, ranks: &[Vec<u8>]) -> Outputs {
     let kind_names = &[name.to_owned()];
-    let run = Run { kind_names, manager: 0, hosts: 1, link: "none: one host", exchanges: 7, ranks };
+    let run = Run {
+        kind_names,
+        manager: 0,
+        hosts: 1,
+        link: "none: one host",
+        exchanges: 7,
+        ranks,
+        journal: None,
+    };
     let folder = tempdir().unwrap();
     let parsed = |write: fn(&Run, &Path) -> Result<()>| -> Value {
         let path = folder.path().join("output");
@@ -90,7 +98,7 @@ fn advice_names_the_cause() {
     let resting = rank(&[], 0, SECOND);
     for (ranks, words) in [
         (alike(&[1000; 500], MS, 2 * MS), "tasks are too short, at 1.00 us"),
-        (vec![resting.clone(), rank(&[SECOND], 0, SECOND)], "only 1 task or index for 2 ranks"),
+        (vec![resting.clone(), rank(&[SECOND], 0, SECOND)], "only 1 task ran on 2 ranks"),
         (vec![resting, rank(&[MS; 990], 0, SECOND)], "try manager_works=yes"),
         (alike(&[MS; 500], 0, SECOND), "50.0% of the run waiting"),
         (alike(&[MS; 500], 400 * MS, SECOND), "40.0% of the run scheduling"),
@@ -194,7 +202,7 @@ fn progress(terminal: bool, loops: u64, steps: u64) -> Vec<String> {
         let mut meter = Meter::new("loop 0", now, 0, terminal);
         for done in 1..=steps {
             now += 100 * MS;
-            shown.extend(meter.update(allowance, now, done, steps));
+            shown.extend(meter.update(allowance, now, done, steps, || None));
         }
         shown.extend(meter.finish(allowance, now, steps, steps));
     }
@@ -230,15 +238,110 @@ fn a_terminal_gets_a_bar_that_is_redrawn_in_place() {
 fn restored_work_counts_as_done_but_not_toward_the_rate() {
     let (mut meter, allowance) = (Meter::new("tasks", 0, 900, false), &mut Allowance::new());
     assert_eq!(
-        meter.update(allowance, SECOND, 900, 1000).unwrap(),
+        meter.update(allowance, SECOND, 900, 1000, || None).unwrap(),
         "dole: tasks: 900/1000 (90%), 900 restored, unknown time left\n"
     );
     assert_eq!(
-        meter.update(allowance, 10 * SECOND, 920, 1000).unwrap(),
+        meter.update(allowance, 10 * SECOND, 920, 1000, || None).unwrap(),
         "dole: tasks: 920/1000 (92%), 900 restored, 2.00/s, 00:00:40 left\n"
     );
     assert_eq!(
         meter.finish(allowance, 20 * SECOND, 940, 1000).unwrap(),
         "dole: tasks: 940/1000 (94%), 900 restored, 2.00/s, stopped after 20.0 s\n"
     );
+}
+
+#[test]
+fn a_stall_names_the_oldest_item_in_place_of_a_time_left() {
+    let oldest = || Some(Oldest { item: Item::Index(13), owner: None, rank: 2, since: SECOND });
+    let (mut meter, allowance) = (Meter::new("loop 0", 0, 0, false), &mut Allowance::new());
+    let mut line =
+        |seconds, done| meter.update(allowance, seconds * SECOND, done, 40, oldest).unwrap();
+    assert!(line(2, 39).ends_with("00:00:01 left\n"));
+    assert_eq!(
+        line(8, 39),
+        "dole: loop 0: 39/40 (97%), nothing has ended for 6.00 s; index 13 has run 7.00 s on rank 2\n"
+    );
+    // Among items of a minute, half a minute's silence is nothing.
+    let mut meter = Meter::new("loop 0", 0, 0, false);
+    for seconds in [120, 180] {
+        assert!(
+            meter.update(allowance, seconds * SECOND, 2, 40, oldest).unwrap().ends_with("left\n")
+        );
+    }
+}
+
+#[test]
+fn only_tasks_are_told_about_rules() {
+    for (label, cure) in [
+        (Label::Loop(0), "more indices"),
+        (Label::Balance(0), "more items"),
+        (Label::Kind(0), "rules"),
+    ] {
+        let mut recorder = Recorder::new();
+        (0..500).for_each(|n| recorder.span(label, n as i64, 1, n * MS, (n + 1) * MS, None));
+        recorder.add_idle(500 * MS);
+        recorder.add_inside(SECOND);
+        let advice = outputs("solve", &vec![recorder.encode(); 2]).report["advice"].to_string();
+        assert!(advice.contains(cure) && advice.contains("rules") == (cure == "rules"), "{advice}");
+    }
+}
+
+#[test]
+fn a_reduction_of_many_large_values_is_told_a_better_grain() {
+    let advice = |grain, size| {
+        let mut recorder = Recorder::new();
+        recorder.span(Label::Loop(4), 0, 200_000, 0, 2 * SECOND, None);
+        recorder.add_inside(2 * SECOND);
+        recorder.reduction(4, 200_000, grain, size);
+        outputs("unused", &[recorder.encode(), rank(&[2 * SECOND], 0, 2 * SECOND)]).report["advice"]
+            .take()
+    };
+    assert!(
+        advice(13, 1 << 20)
+            .to_string()
+            .contains("15385 values of 1048576 bytes; try a grain of 3125")
+    );
+    assert_eq!([advice(3125, 1 << 20), advice(13, 8)], [Value::Null, Value::Null]);
+}
+
+/// Each rank is the hot one in turn, so over the whole run they own the same.
+#[test]
+fn imbalance_is_taken_call_by_call_in_bounded_memory() {
+    let ranks = [0, 1].map(|rank| {
+        let mut recorder = Recorder::new();
+        recorder.set_tracing(true);
+        recorder.share_trace_among(1 << 12);
+        for call in 0..30_000 {
+            let (hot, now) = (call as usize / 15_000, u64::from(call) * 2 * MS);
+            recorder.span_of(rank, Label::Balance(call), 0, 3, now, now + MS, None);
+            recorder.span_of(hot, Label::Balance(call), 3, 1, now + MS, now + 2 * MS, None);
+        }
+        recorder.retired(1);
+        recorder.encode()
+    });
+    assert!(ranks[0].len() < 150_000, "{} bytes", ranks[0].len());
+    let Outputs { text, report, .. } = outputs("unused", &ranks);
+    assert!(
+        text.contains("30000 of 240000 items (12.5%); imbalance 1.50 before, 1.00 after"),
+        "{text}"
+    );
+    assert!(text.contains("balance 0, 3 items from 0 of rank 0, on rank 0"), "{text}");
+    assert_eq!(
+        (text.matches("rank 1 was given no more work").count(), &report["retired"]),
+        (1, &json!([1]))
+    );
+}
+
+#[test]
+fn a_file_that_this_job_has_written_is_passed_over_and_an_older_one_replaced() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    let number = FileNumber::next();
+    let first = number.claim(&path).path;
+    fs::write(&first, "{}").unwrap();
+    let second = number.claim(&path).path;
+    assert!(second != first && second.extension() == path.extension());
+    File::open(&first).unwrap().set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    assert_eq!(number.claim(&path).path, first);
 }

@@ -10,11 +10,16 @@ use bytemuck::{Pod, Zeroable};
 pub enum Label {
     /// A loop's ordinal.
     Loop(u32),
+    /// That of a call of `dole_balance`.
+    Balance(u32),
     /// The index of a registered callback.
     Kind(u32),
 }
 
 const KIND: u64 = 1 << 32;
+const BALANCE: u64 = 2 << 32;
+/// Above these bits of a label is one more than the rank that owns the items, or 0.
+const OWNER_SHIFT: u32 = 34;
 const MIXED: u64 = u64::MAX;
 
 /// Few enough that spans with messages, which are never merged, cannot fill a timeline.
@@ -45,16 +50,27 @@ impl Span {
     pub fn new(label: Label, item: i64, items: u64, start: u64, end: u64) -> Self {
         let label = match label {
             Label::Loop(ordinal) => u64::from(ordinal),
+            Label::Balance(ordinal) => BALANCE | u64::from(ordinal),
             Label::Kind(index) => KIND | u64::from(index),
         };
         let end = end.max(start);
         Self { label, item, items, start, end, busy: end - start, calls: 1, ..Self::zeroed() }
     }
 
+    pub fn owned_by(self, owner: usize) -> Self {
+        Self { label: self.label | (owner as u64 + 1) << OWNER_SHIFT, ..self }
+    }
+
+    /// `None` unless every rank has items of its own, and these are all of one.
+    pub fn owner(&self) -> Option<u64> {
+        (self.label >> OWNER_SHIFT).checked_sub(1).filter(|_| self.label != MIXED)
+    }
+
     /// `None` if callbacks with different labels were merged.
     pub fn label(&self) -> Option<Label> {
-        match self.label {
-            MIXED => None,
+        match self.label % (1 << OWNER_SHIFT) {
+            _ if self.label == MIXED => None,
+            BALANCE.. => Some(Label::Balance(self.label as u32)),
             KIND.. => Some(Label::Kind(self.label as u32)),
             _ => Some(Label::Loop(self.label as u32)),
         }
@@ -65,8 +81,10 @@ impl Span {
         if next.end.saturating_sub(self.start) > resolution || self.message + next.message != 0 {
             return false;
         }
-        if self.label != next.label {
+        if self.label() != next.label() {
             self.label = MIXED;
+        } else if self.label != next.label {
+            self.label %= 1 << OWNER_SHIFT;
         }
         self.end = self.end.max(next.end);
         self.items = self.items.saturating_add(next.items);

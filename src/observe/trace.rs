@@ -41,12 +41,18 @@ fn write_span(
     serde_json::to_writer(&mut *out, name)?;
     match span.label() {
         Some(Label::Kind(_)) if calls == 1 => write!(out, r#","cat":"task","args":{{"id":{item}"#),
+        Some(Label::Balance(_)) if calls == 1 => {
+            write!(out, r#","cat":"balance","args":{{"first":{item},"items":{items}"#)
+        }
         _ if calls == 1 => write!(out, r#","cat":"loop","args":{{"first":{item},"items":{items}"#),
         _ => {
             let busy = Microseconds(span.busy);
             write!(out, r#","cat":"merged","args":{{"items":{items},"busy_us":{busy}"#)
         }
     }?;
+    if let Some(owner) = span.owner() {
+        write!(out, r#","owner":{owner}"#)?;
+    }
     if failures > 0 {
         write!(out, r#","failures":{failures}"#)?;
     }

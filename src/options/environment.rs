@@ -22,7 +22,6 @@ pub struct Environment {
     job_left: Option<Duration>,
 }
 
-#[allow(dead_code)]
 impl Environment {
     /// For a `dole_create` at `now`, in nanoseconds of a steady clock.
     pub fn read(now: u64) -> Result<Environment> {

@@ -155,6 +155,7 @@ impl Manager {
                 self.ledger.next_id
             );
         }
+        scene.journal.inspect(|journal| journal.borrow_mut().cancel(id));
         if self.ledger.running.get(id).is_some() {
             self.withdraw(scene, pool, id as u64);
         } else if self.engine.owns(id) {
@@ -167,7 +168,12 @@ impl Manager {
     /// Follows every ending to its consequences.
     pub(super) fn settle<L: Link>(&mut self, scene: &Scene<L>, pool: &mut Pool) {
         loop {
-            while let Some(Ended { id, kind, rank, outcome }) = self.engine.next_ended() {
+            while let Some(ended) = self.engine.next_ended() {
+                if let Some(journal) = scene.journal {
+                    journal.borrow_mut().ended(ended, scene.link.now());
+                    continue;
+                }
+                let Ended { id, kind, rank, outcome, .. } = ended;
                 self.ledger.end(
                     scene,
                     Segment { ids: id..id + 1, kind, rank, contents: Contents::Outcome(outcome) },
@@ -179,7 +185,7 @@ impl Manager {
                 self.withdraw(scene, pool, ticket);
             } else if let Some(batch) = self.halted.then(|| self.queue.pop(u64::MAX)).flatten() {
                 self.end_unstarted(scene, batch.header.tickets());
-            } else {
+            } else if !self.obey_journal(scene) {
                 break;
             }
         }
@@ -211,6 +217,6 @@ impl Manager {
     pub fn end_session(&mut self) {
         (self.halted, self.halt_is_due, self.absence) = (false, false, 0);
         self.session_flag ^= EVEN_SESSION;
-        self.ledger.troubles = Default::default();
+        (self.ledger.troubles, self.ledger.restored) = Default::default();
     }
 }

@@ -8,9 +8,9 @@ use super::manager::{Manager, Presence};
 use super::pool::Pool;
 use super::queue::LARGEST_GATHERED;
 use super::results::{Contents, Segment};
-use crate::compose::{INPUT, Id, Kind, Outcome, RawRule};
+use crate::compose::{Earlier, Ended, Failure, Id, Kind, Outcome, RawRule};
 use crate::error::{Result, fail, try_allocate, try_allocate_bytes};
-use crate::journal::Restored;
+use crate::resume::{Action, Demand, NewInsertion, Start};
 use crate::transport::Link;
 
 /// Ids stay below the numbers of serializers, so that one passed as the other is refused.
@@ -75,9 +75,19 @@ impl Manager {
         // The engine checks what reaches it, but an insertion may end before that.
         if callback.is_none() && (self.halted || scene.journal.is_some()) {
             let ledger = &mut self.ledger;
-            self.engine.check(scene.definitions, ledger.next_id, kind, rules, &mut |id| {
-                ledger.earlier(id)
-            })?;
+            self.engine.check(
+                scene.definitions,
+                ledger.next_id,
+                kind,
+                rules,
+                &mut |id| match scene
+                    .journal
+                    .is_some_and(|journal| journal.borrow().is_outstanding(id))
+                {
+                    true => Earlier::Running(kind),
+                    false => ledger.earlier(id),
+                },
+            )?;
         }
         let size = inputs.len() / count as usize;
         if let Some(callback) = callback.filter(|_| scene.journal.is_none()) {
@@ -115,9 +125,13 @@ impl Manager {
         rules: &[RawRule],
     ) -> Result<()> {
         let id = self.ledger.next_id;
-        if let Some(outcome) =
-            self.restore(scene, kind, &input, rules).or(self.halted.then_some(Outcome::Cancelled))
-        {
+        if let Some(journal) = scene.journal {
+            journal
+                .borrow_mut()
+                .insert(scene.definitions, NewInsertion { id, kind, input, rules })?;
+            self.ledger.enter(1);
+        } else if self.halted {
+            let outcome = Outcome::Cancelled;
             let ids = self.ledger.enter(1);
             self.ledger.end_unrecorded(
                 scene,
@@ -138,30 +152,58 @@ impl Manager {
         Ok(())
     }
 
-    /// Gives the next insertion its identity, and returns its recorded outcome if it has one.
-    fn restore<L: Link>(
+    /// Does the next thing that the journal asks for, if there is one.
+    pub(super) fn obey_journal<L: Link>(&mut self, scene: &Scene<L>) -> bool {
+        let Some(journal) = scene.journal else { return false };
+        let (ledger, now) = (&mut self.ledger, scene.link.now());
+        let wants_results = self.goal.is_some_and(|goal| ledger.results.available < goal.max(1));
+        let demand =
+            Demand { now, is_running: self.goal.is_some(), wants_results, is_halted: self.halted };
+        let Some(action) = journal.borrow_mut().next_action(demand) else { return false };
+        match action {
+            Action::Yield(Ended { id, kind, rank, outcome, .. }) => {
+                ledger.restored +=
+                    u64::from(rank < 0 && matches!(outcome, Outcome::Value(_) | Outcome::Dropped));
+                let contents = Contents::Outcome(outcome);
+                ledger.end_unrecorded(scene, Segment { ids: id..id + 1, kind, rank, contents });
+            }
+            Action::Start(start) => {
+                let (ids, kind) = (start.id..start.id + 1, start.kind);
+                if let Err(outcome) = self.start(scene, start) {
+                    let contents = Contents::Outcome(outcome);
+                    self.ledger.end(scene, Segment { ids, kind, rank: -1, contents });
+                }
+            }
+        }
+        true
+    }
+
+    fn start<L: Link>(
         &mut self,
         scene: &Scene<L>,
-        kind: Kind,
-        input: &[u8],
-        rules: &[RawRule],
-    ) -> Option<Outcome> {
-        let (mut journal, ledger) = (scene.journal?.borrow_mut(), &mut self.ledger);
-        let inputs: Vec<_> = rules
-            .iter()
-            .filter(|rule| rule.type_ == INPUT)
-            .map(|rule| ledger.identities[&rule.value])
-            .collect();
-        let identity = journal.identify(scene.definitions.fingerprint(kind), input, &inputs);
-        ledger.identities.insert(ledger.next_id, identity);
-        let restored = journal.restore(identity).unwrap_or_else(|error| {
-            ledger.troubles.journal.get_or_insert(error);
-            None
-        })?;
-        ledger.restored += 1;
-        Some(match restored {
-            Restored::Value(value) => Outcome::Value(value.into()),
-            Restored::Dropped => Outcome::Dropped,
+        start: Start,
+    ) -> std::result::Result<(), Outcome> {
+        let Start { id, kind, input, rules, earlier } = start;
+        if self.halted {
+            return Err(Outcome::Cancelled);
+        }
+        if let Some(callback) = scene.definitions.callback(kind).filter(|_| rules.is_empty()) {
+            let header = self.header(id, 1, input.len(), callback);
+            match input.len() <= LARGEST_GATHERED {
+                true => self.queue.append(header, &input),
+                false => self.queue.push(Batch::new(header, input)),
+            }
+            self.ledger.running.insert(id..id + 1, kind);
+            return Ok(());
+        }
+        let ledger = &mut self.ledger;
+        let earlier = &mut |id| earlier.get(&id).cloned().unwrap_or_else(|| ledger.earlier(id));
+        self.engine.insert(scene.definitions, id, kind, input, &rules, earlier).map_err(|error| {
+            Outcome::Failed(Box::new(Failure {
+                status: error.status,
+                code: 0,
+                message: error.message,
+            }))
         })
     }
 }

@@ -1,15 +1,13 @@
 //! The fate of every insertion: which have not ended, which did not succeed, and their results.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::letters::Scene;
 use super::ranges::Ranges;
 use super::record::{RECORD, Record};
 use super::results::{Contents, Results, Segment};
-use crate::compose::{Earlier, Id, IdSet, Kind, Outcome};
+use crate::compose::{Earlier, Ended, Id, IdSet, Kind, Outcome};
 use crate::error::{Error, Result, Status};
-use crate::journal::{Identity, Journal};
 use crate::transport::Link;
 
 /// What has gone wrong since the last `dole_finish`.
@@ -66,8 +64,6 @@ pub struct Ledger {
     pub running: Ranges<Kind>,
     unsuccessful: IdSet,
     pub results: Results,
-    /// With a journal: those of the outstanding insertions.
-    pub identities: HashMap<Id, Identity>,
     pub restored: u64,
     pub troubles: Troubles,
 }
@@ -99,10 +95,20 @@ impl Ledger {
 
     /// Insertions have ended.
     pub fn end<L: Link>(&mut self, scene: &Scene<L>, segment: Segment) {
-        if let Some(journal) = scene.journal {
-            self.record(&mut journal.borrow_mut(), &segment);
+        let Some(journal) = scene.journal else { return self.end_unrecorded(scene, segment) };
+        let (Segment { ids, kind, rank, contents }, mut at, now) = (segment, 0, scene.link.now());
+        for id in ids {
+            let outcome = match &contents {
+                Contents::Outcome(outcome) => outcome.clone(),
+                Contents::Records(records) => {
+                    let (record, start) = (Record::at(records, at), at + RECORD);
+                    at += record.length();
+                    Outcome::Value(records.slice(start..start + record.size as usize))
+                }
+            };
+            let ended = Ended { id, kind, rank, outcome, spawned: Default::default() };
+            journal.borrow_mut().ended(ended, now);
         }
-        self.end_unrecorded(scene, segment);
     }
 
     pub fn end_unrecorded<L: Link>(&mut self, scene: &Scene<L>, segment: Segment) {
@@ -133,29 +139,5 @@ impl Ledger {
             }
         }
         self.results.push(scene.options.order, segment);
-    }
-
-    fn record(&self, journal: &mut Journal, segment: &Segment) {
-        let identity = |id| self.identities[&id];
-        match &segment.contents {
-            Contents::Records(records) => {
-                let mut at = 0;
-                for id in segment.ids.clone() {
-                    let record = Record::at(records, at);
-                    journal.record_result(
-                        identity(id),
-                        Some(&records[at + RECORD..][..record.size as usize]),
-                    );
-                    at += record.length();
-                }
-            }
-            Contents::Outcome(Outcome::Value(value)) => {
-                journal.record_result(identity(segment.ids.start), Some(value))
-            }
-            Contents::Outcome(Outcome::Dropped) => {
-                journal.record_result(identity(segment.ids.start), None)
-            }
-            Contents::Outcome(_) => {}
-        }
     }
 }

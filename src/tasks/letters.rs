@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::batch::Header;
 use crate::compose::Definitions;
 use crate::deadline::Deadline;
-use crate::journal::Journal;
 use crate::options::Options;
+use crate::resume::Recovery;
 use crate::transport::{Link, Place, Roster, Tag};
 
 /// A pool's request: tasks for its `idle` ranks, and so many more to hold `ahead`.
@@ -73,7 +73,7 @@ pub struct Scene<'a, L> {
     pub options: &'a Options,
     pub deadline: &'a Deadline,
     pub definitions: &'a Definitions,
-    pub journal: Option<&'a std::cell::RefCell<Journal>>,
+    pub journal: Option<&'a std::cell::RefCell<Recovery>>,
     /// The round of votes that the coming `dole_finish` will be.
     pub round: u64,
     /// One more than the number of `dole_finish` calls that have completed.

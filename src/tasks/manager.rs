@@ -61,6 +61,8 @@ pub struct Manager {
     /// Nothing more may start before the next `dole_finish` ends.
     pub(super) halted: bool,
     pub(super) halt_is_due: bool,
+    /// In `dole_run` and `dole_finish`: how many results the program wants.
+    pub(super) goal: Option<u64>,
     /// The last round in which another pool asked for work.
     pub heard_in_round: u64,
     /// What every header of this session has in its flags.
@@ -90,6 +92,7 @@ impl Manager {
             has_news_of_cancelling: false,
             halted: false,
             halt_is_due: false,
+            goal: None,
             heard_in_round: 0,
             session_flag: 0,
             tables: BytesMut::new(),
@@ -117,9 +120,7 @@ impl Manager {
             self.next_letters = now + LETTER_INTERVAL;
             moved |= self.read_letters(scene);
         }
-        if let Some(Err(error)) =
-            scene.journal.map(|journal| journal.borrow_mut().flush_if_due(now))
-        {
+        if let Some(Err(error)) = scene.journal.map(|journal| journal.borrow_mut().tend(now)) {
             self.ledger.troubles.journal.get_or_insert(error);
         }
         self.settle(scene, pool);

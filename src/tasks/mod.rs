@@ -41,9 +41,9 @@ use crate::compose::{Definitions, Id, Kind, RawRule};
 use crate::context::Context;
 use crate::deadline::Deadline;
 use crate::error::Result;
-use crate::journal::Journal;
 use crate::observe::Progress;
 use crate::options::Options;
+use crate::resume::Recovery;
 use crate::transport::{Link, Place, Region, Team};
 use communicators::Communicators;
 use letters::Scene;
@@ -76,7 +76,7 @@ fn scene<'a>(
     team: &'a Team,
     options: &'a Options,
     deadline: &'a Deadline,
-    journal: &'a Option<RefCell<Journal>>,
+    journal: &'a Option<RefCell<Recovery>>,
     definitions: &'a Definitions,
     session: u64,
 ) -> Scene<'a, Team> {
@@ -189,12 +189,12 @@ impl Tasks {
     }
 
     #[inline]
-    pub fn next_result(&mut self) -> Option<Yielded<'_>> {
+    pub fn next_result(&mut self, context: &Context) -> Option<Yielded<'_>> {
         let ledger = &mut self.manager.as_mut()?.ledger;
         let result = ledger.results.next()?;
         ledger.outstanding -= 1;
-        if !ledger.identities.is_empty() {
-            ledger.identities.remove(&result.id);
+        if let Some(journal) = &context.journal {
+            journal.borrow_mut().taken(result.id);
         }
         Some(result)
     }

@@ -16,6 +16,7 @@ use crate::context::Context;
 use crate::error::{Result, Status, fail};
 use crate::observe::Progress;
 use crate::options::ManagerWorks;
+use crate::resume::Stopped;
 use crate::transport::clock::MILLISECOND;
 use crate::transport::{Link, Patience, Tag, Team, Vote};
 
@@ -61,7 +62,9 @@ fn has_workers(scene: &Scene<Team>, manager: &Manager, pool: &Pool) -> bool {
 }
 
 fn write_journal(scene: &Scene<Team>, manager: &mut Manager) {
-    if let Some(Err(error)) = scene.journal.map(|journal| journal.borrow_mut().flush()) {
+    if let Some(Err(error)) =
+        scene.journal.map(|journal| journal.borrow_mut().flush(scene.link.now()))
+    {
         manager.ledger.troubles.journal.get_or_insert(error);
     }
 }
@@ -77,9 +80,10 @@ impl Tasks {
     ) -> Result<()> {
         let entered = context.enter();
         let outcome = self.manage(context, definitions, goal, callbacks);
+        self.manager().goal = None;
         context.leave(entered);
         self.check_whole(context, definitions)?;
-        self.manager().ledger.troubles.interruption().and(outcome)
+        context.explain(self.manager().ledger.troubles.interruption(), Stopped::Tasks).and(outcome)
     }
 
     fn manage(
@@ -99,6 +103,7 @@ impl Tasks {
         team.check_whole()?;
 
         let began = team.now();
+        manager.goal = Some(goal.results);
         manager.was_away(self.left_at.take().map_or(0, |left| began - left));
         let may_stand_in = options.manager_works == ManagerWorks::Auto && goal.within.is_none();
         let (mut patience, mut stands_in, mut has_stepped, mut outcome) =
@@ -116,12 +121,9 @@ impl Tasks {
             let (now, ledger) = (team.now(), &manager.ledger);
             if options.progress {
                 let total = (ledger.next_id - self.session_began_at) as u64;
-                let restored = ledger.restored;
-                progress.get_or_insert_with(|| Progress::new("tasks", now, restored)).update(
-                    now,
-                    total - ledger.unfinished - ledger.troubles.cancelled,
-                    total,
-                );
+                let progress = progress.get_or_insert_with(|| Progress::new("tasks", now, 0));
+                progress.set_restored(ledger.restored);
+                progress.update(now, total - ledger.unfinished - ledger.troubles.cancelled, total);
             }
             let is_late = has_stepped && goal.within.is_some_and(|time| now - began >= time);
             let is_done =
@@ -184,9 +186,10 @@ impl Tasks {
         let tally = if self.manager.is_some() {
             // Its errors show again in the vote, or in the verdict.
             _ = self.manage(context, definitions, EVERYTHING, callbacks);
+            self.manager().goal = None;
             self.check_whole(context, definitions)?;
             self.release_workers(context, definitions);
-            verdict = self.manager().ledger.troubles.verdict();
+            verdict = context.explain(self.manager().ledger.troubles.verdict(), Stopped::Tasks);
             let flags = if verdict.is_err() { HAS_BAD_NEWS } else { 0 };
             call.agree(&context.team, Ok(()), Vote { flags, ..Vote::default() })
         } else {
@@ -205,6 +208,7 @@ impl Tasks {
                 progress.finish(context.team.now(), total - undone, total);
             }
             manager.end_session();
+            context.journal.iter_mut().for_each(|journal| journal.get_mut().end_session());
         }
         let verdict = if has_bad_news { context.team.broadcast(|| verdict)? } else { Ok(()) };
         if verdict.as_ref().is_err_and(|error| error.status == Status::Deadline) {

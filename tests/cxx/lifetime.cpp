@@ -156,16 +156,14 @@ void a_journal_restores_loops_and_typed_tasks() {
         CHECK_EQ(d.reduce(0, 50, int64_t{0}, counted), 49 * 50);
         const auto shout = d.kind("shout", [&](std::string text) { return ++calls, text + "!"; });
         check_gives(d, std::string("again!!"), shout | shout, "again");
-        CHECK_EQ(check_sum(calls), resumed ? 0 : 102);
+        CHECK_EQ(check_sum(calls), resumed ? 4 : 102);
 
         const auto add = [](int total, int x) { return total + x; };
         const auto running = dole::pipeline(2, dole::stream::scan(d, "running", 0, add));
         check_gives(d, 5, running, 5);
-        if (resumed && d.is_manager())
-            d.insert(running, 6);
-        d.finish();
-        if (resumed && d.is_manager())
-            CHECK_THROWS(Status::state, "total lacks", d.next_result()->value<int>());
+        // Only a distributor that its deadline stopped is resumed by the next.
+        d.set_options("deadline=0s");
+        CHECK_THROWS(dole::Status::deadline, "deadline", d.map(0, 1, counted));
     }
     check_barrier();
     if (check_rank() == 0)

@@ -69,8 +69,14 @@ contains
       if (dole_is_manager(d)) call dole_insert_many(d, kind, [1, 2, 3, 4])
       call dole_finish(d, stat)
       call check(stat == merge(DOLE_ERR_TASK, DOLE_OK, broken), "the tasks' status")
-      call check(total(calls) == merge(8 + 4 + 4, 2, broken), "only what failed runs again")
-      if (broken) return
+      call check(total(calls) == merge(8 + 4 + 4, 2 + 3, broken), "what failed, and a sample, run")
+      if (broken) then
+         ! Only a distributor that its deadline stopped is resumed by the next.
+         call dole_set_options(d, "deadline=0s")
+         call dole_for(d, 1, 8, column, y, stat=stat)
+         call check(stat == DOLE_ERR_DEADLINE, "the first run is stopped")
+         return
+      end if
 
       call check(all([y] == [([i, 0, -i], i=1, 8)]), "restored and new results")
       do while (dole_next_result(d, r))

@@ -49,6 +49,28 @@ dole_distributor *create(const char *options) {
     return d;
 }
 
+static int never_runs(int64_t index, void *result, void *user) {
+    (void)result, (void)user;
+    FAIL("index %lld ran past the deadline", (long long)index);
+}
+
+void end_job(dole_distributor **d) {
+    CHECK_OK(dole_set_options(*d, "deadline=0s"));
+    CHECK_EQ(dole_for(*d, 0, 1, never_runs, NULL, 0, NULL), DOLE_ERR_DEADLINE);
+    CHECK_OK(dole_destroy(d));
+}
+
+int64_t sample_limit(int64_t recorded, int64_t grain) {
+    int64_t share = (recorded + grain - 1) / grain * 3 / 100;
+    return grain * (recorded == 0 ? 0 : share < 1 ? 1 : share > 8 ? 8 : share);
+}
+
+void check_visits(int64_t fresh, int64_t recorded, int64_t grain) {
+    int64_t ran = take_visits();
+    CHECK_GE(ran, fresh + (recorded > 0));
+    CHECK_LE(ran, fresh + sample_limit(recorded, grain));
+}
+
 void count_visit(int64_t item) {
     (void)item;
     visits++;
@@ -82,7 +104,7 @@ outcome run_on(int ranks, const char *options, int which, int64_t count) {
         CHECK_OK(dole_create(comm, options, &d));
         ended = workloads[which].run(d, count, count_visit);
         is_manager = dole_is_manager(d);
-        CHECK_OK(dole_destroy(&d));
+        end_job(&d);
     }
     outcome own = ended;
     check_broadcast(&ended, sizeof ended, (int)check_sum(is_manager ? check_rank() : 0));

@@ -22,11 +22,20 @@ void replace_journal(const void *bytes, size_t size);
 /* Collective. */
 dole_distributor *create(const char *options);
 
+/* Collective. Destroys `d` as a job that met its deadline, so that the next distributor on its
+ * folder resumes it, and is not one more of the same job. */
+void end_job(dole_distributor **d);
+
 /* Counts the items that this rank runs, and sleeps `visit_time` seconds in each. */
 void count_visit(int64_t item);
 extern double visit_time;
 /* Collective. How many items ran on all ranks since the last call. */
 int64_t take_visits(void);
+
+/* The most items that a sample of so many recorded ones may run, in callbacks of `grain`. */
+int64_t sample_limit(int64_t recorded, int64_t grain);
+/* Collective. Since the last call, `fresh` items ran, and a sample of `recorded` ones. */
+void check_visits(int64_t fresh, int64_t recorded, int64_t grain);
 
 /* Collective. Runs a workload on the first `ranks` ranks, and tells every rank how it ended. */
 outcome run_on(int ranks, const char *options, int which, int64_t count);

@@ -85,7 +85,7 @@ static void visit_and_jump(int64_t item) {
 }
 
 /* One rank after another passes the deadline, at a seeded moment. A job that says it is done is. */
-static void jobs_that_one_clock_stops_lose_and_repeat_nothing(void) {
+static void jobs_that_one_clock_stops_repeat_only_samples(void) {
     enum { ITEMS = 120 };
     char options[64];
     snprintf(options, sizeof options, JOURNAL ", deadline=%d", DEADLINE);
@@ -96,6 +96,7 @@ static void jobs_that_one_clock_stops_lose_and_repeat_nothing(void) {
         CHECK_EQ(take_visits(), ITEMS);
         visit_time = 0.001;
         outcome ended;
+        int first_job = jobs + 1;
         do {
             dole_distributor *d = create(options);
             bool jumps = ++jobs % check_ranks() == check_rank();
@@ -106,7 +107,9 @@ static void jobs_that_one_clock_stops_lose_and_repeat_nothing(void) {
         } while (ended.status == DOLE_ERR_DEADLINE);
         visit_time = 0;
         CHECK_OK(ended.status);
-        CHECK_EQ(take_visits(), ITEMS);
+        int64_t repeats = take_visits() - ITEMS;
+        CHECK_GE(repeats, 0);
+        CHECK_LE(repeats, 2 * (jobs - first_job) * sample_limit(ITEMS, GRAIN_OF(which)));
     }
     CHECK_GE(jobs, WORKLOADS + 1);
 }
@@ -116,7 +119,7 @@ int main(int argc, char **argv) {
         CHECK_CASE(it_counts_when_only_a_running_task_has_seen_it),
         CHECK_CASE(it_holds_for_a_manager_whose_clock_lags),
         CHECK_CASE(it_holds_for_workers_whose_clocks_lag),
-        CHECK_CASE(jobs_that_one_clock_stops_lose_and_repeat_nothing),
+        CHECK_CASE(jobs_that_one_clock_stops_repeat_only_samples),
     };
     return CHECK_MAIN(argc, argv, cases);
 }

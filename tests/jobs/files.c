@@ -42,10 +42,10 @@ static void check_starts_with(file_contents start) {
     free(now.bytes);
 }
 
-static void check_nothing_runs(int which) {
+static void check_is_restored(int which) {
     take_visits();
     CHECK_OK(run_on(check_ranks(), JOURNAL, which, COUNT).status);
-    CHECK_EQ(take_visits(), 0);
+    check_visits(0, COUNT, GRAIN_OF(which));
 }
 
 static void damage_and_newer_versions_are_refused_and_kept(void) {
@@ -55,9 +55,9 @@ static void damage_and_newer_versions_are_refused_and_kept(void) {
     check_refused(JOURNAL, JOURNAL_FILE, "damaged at byte");
     check_starts_with(journal);
 
-    journal.bytes[strlen("Dole journal ")] = '2';
+    journal.bytes[strlen("Dole journal ")] = '3';
     replace_journal(journal.bytes, journal.size);
-    check_refused(JOURNAL, JOURNAL_FILE, "version 2, which is newer");
+    check_refused(JOURNAL, JOURNAL_FILE, "version 3, which is newer");
     check_starts_with(journal);
 }
 
@@ -67,8 +67,8 @@ static void a_folder_serves_one_distributor_at_a_time(void) {
     check_refused(JOURNAL, "journal", "locked");
     CHECK_STATUS(dole_set_options(d, "journal=elsewhere"), DOLE_ERR_STATE, "journal");
     CHECK_OK(workloads[TASKS].run(d, COUNT, count_visit).status);
-    CHECK_OK(dole_destroy(&d));
-    check_nothing_runs(TASKS);
+    end_job(&d);
+    check_is_restored(TASKS);
 }
 
 static void without_locks_two_jobs_destroy_no_record(void) {
@@ -79,14 +79,19 @@ static void without_locks_two_jobs_destroy_no_record(void) {
     CHECK_OK(workloads[COMPUTATION].run(other, COUNT, count_visit).status);
     uint64_t digest = workloads[LOOP].run(one, COUNT, count_visit).digest;
     CHECK_EQ(workloads[LOOP].run(other, COUNT, count_visit).digest, digest);
-    CHECK_OK(dole_destroy(&one));
-    CHECK_OK(dole_destroy(&other));
+    end_job(&other);
+    end_job(&one);
     has_locks = true;
-    check_nothing_runs(TASKS);
-    check_nothing_runs(GRAPH);
-    check_nothing_runs(COMPUTATION);
+    one = create(JOURNAL);
+    take_visits();
+    for (int which = TASKS; which <= GRAPH; which++) {
+        CHECK_OK(workloads[which].run(one, COUNT, count_visit).status);
+        check_visits(0, COUNT, 1);
+    }
+    CHECK_OK(dole_destroy(&one));
     CHECK_EQ(run_on(check_ranks(), JOURNAL, LOOP, COUNT).digest, digest);
-    CHECK_EQ(take_visits(), 0);
+    check_visits(0, COUNT, 1);
+    check_is_restored(COMPUTATION);
 }
 
 /* A limit on the size of files cuts a write short and fails the next, as a full disk does. */
@@ -102,9 +107,9 @@ static void a_full_disk_is_an_error_and_what_was_written_stays(void) {
         setrlimit(RLIMIT_FSIZE, &unlimited);
         CHECK_ALL(status, DOLE_ERR_IO, JOURNAL_FILE);
         CHECK_CONTAINS(dole_last_error(), strerror(EFBIG));
-        CHECK_OK(dole_destroy(&d));
+        end_job(&d);
         check_starts_with(before);
-        check_nothing_runs(TASKS);
+        check_is_restored(TASKS);
         CHECK_EQ(run_on(check_ranks(), JOURNAL, which, 2 * COUNT).digest,
                  run_on(1, NULL, which, 2 * COUNT).digest);
     }
@@ -124,7 +129,7 @@ static void no_permission_is_an_error(void) {
         CHECK_CONTAINS(dole_last_error(), strerror(EACCES));
         check_starts_with(before);
     }
-    check_nothing_runs(TASKS);
+    check_is_restored(TASKS);
 }
 
 static void paths_that_cannot_be_written_are_refused_before_any_work(void) {

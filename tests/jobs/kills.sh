@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Kills jobs with SIGKILL at seeded moments, and resumes each on other ranks. The answer must be
-# that of an unbroken run, and nothing that ended well before a kill may run again.
+# that of an unbroken run, and of what ended well before a kill only a sample may run again.
 #
 # Usage: kills.sh openmpi|mpich JOB_PROGRAM [FIRST_SEED [LAST_SEED]]
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
 first_seed=${3:-1} last_seed=${4:-${3:-1}}
 items=900
+# The moment of the kill is among the arguments, so they differ from job to job.
+journal="journal=journal, resume=checked"
 # The promise is about a second; the rest is room for a loaded machine.
 grace=1.8
 layouts=(1 2 3 4 2x1:messages 2x2:messages 2x1:rma 2x2:rma)
@@ -18,7 +20,7 @@ killed_job() {
     runs=$((runs + 1))
     touch "ledger.$runs"
     echo "$*" >>history
-    job journal=journal "$2" "$1" "$items" "${@:5}" "sleep=$((5 * ranks))e-3" "kill=$4e-3" \
+    job "$journal" "$2" "$1" "$items" "${@:5}" "sleep=$((5 * ranks))e-3" "kill=$4e-3" \
         "victim=$(($3 < 0 ? -1 : $3 % ranks))" "ledger=ledger.$runs" >log 2>&1 || status=$?
     # Survivors may report an MPI error before the launcher ends them.
     if ((status == 0 || status == 124)) || grep -q '^job: .*journal' log; then
@@ -28,20 +30,23 @@ killed_job() {
 
 # last_job WORKLOAD LAYOUT
 last_job() {
+    local grain=1
+    [[ $1 != reduction ]] || grain=3
     touch "ledger.$((runs + 1))"
     echo "$*" >>history
-    job journal=journal "$2" "$1" "$items" "ledger=ledger.$((runs + 1))" >log 2>&1 ||
+    job "$journal" "$2" "$1" "$items" "ledger=ledger.$((runs + 1))" >log 2>&1 ||
         fail "the job did not resume" history log
     expect log "^$(grep "^$1 " ../unbroken)$"
-    awk -v grace="$grace" -v items="$items" -v name="${PWD##*/}" '
-        $1 in age { repeats++; if (age[$1] > oldest) { oldest = age[$1]; which = $1 } }
+    awk -v grace="$grace" -v items="$items" -v sampled=$((runs * 8 * grain)) \
+        -v name="${PWD##*/}" '
+        $1 in age { repeats++; old += age[$1] > grace }
         !($1 in age) { distinct++ }
         { age[$1] = $2; settled += $2 > grace }
         END {
-            printf "%s: %d of %d ran; %d repeats, the oldest (item %d) ended %.2f s before a kill\n",
-                name, distinct, items, repeats, which, oldest
+            printf "%s: %d of %d ran; %d repeats, of which %d ended long before a kill\n",
+                name, distinct, items, repeats, old
             if (!settled) print "no item ended early enough to show anything"
-            exit distinct != items || oldest > grace || !settled
+            exit distinct != items || old > sampled || !settled
         }' ledger.* || fail "work was lost or repeated" history
 }
 

@@ -58,7 +58,7 @@ holds report.json '.total.items == 400000 and (.advice | startswith("tasks are t
 holds trace.json "$spans | length <= 2 * 65536 and (map(.args.items // 1) | add) == 400000"
 
 for workload in loop tasks; do
-    options="journal=$workload, progress=yes" status=0
+    options="journal=$workload, resume=checked, progress=yes" status=0
     job "$options, deadline=1" 2 "$workload" 1000 sleep=0.01 >out 2>err || status=$?
     ((status == 5)) || fail "status $status at the deadline" err
     expect err "^dole: $workload.*: [0-9]{1,3}/1000 .* stopped after "

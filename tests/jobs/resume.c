@@ -8,24 +8,27 @@ static uint64_t unbroken(int which, int64_t count) {
     return ended.digest;
 }
 
-/* Returns how many items had to run. */
-static int64_t resume(int ranks, const char *options, int which, int64_t count, uint64_t digest) {
+static void resume(int ranks, const char *options, int which, int64_t count, uint64_t digest) {
     outcome ended = run_on(ranks, options, which, count);
     CHECK_EQ(ended.status, DOLE_OK);
     CHECK_EQ(ended.digest, digest);
-    return take_visits();
 }
 
-static void a_finished_job_runs_nothing_on_any_ranks(void) {
+static void a_finished_job_runs_only_a_sample_on_any_ranks(void) {
     char last_manages[64];
     snprintf(last_manages, sizeof last_manages, JOURNAL ", manager=%d", check_ranks() - 1);
     for (int which = 0; which < WORKLOADS; which++) {
         remove_journal();
         uint64_t digest = unbroken(which, 5000);
-        CHECK_EQ(resume(check_ranks(), JOURNAL, which, 5000, digest), 5000);
+        resume(check_ranks(), JOURNAL, which, 5000, digest);
+        check_visits(5000, 0, 1);
         size_t size = check_rank() == 0 ? read_file(JOURNAL_FILE).size : 0;
-        CHECK_EQ(resume(1, JOURNAL, which, 5000, digest), 0);
-        CHECK_EQ(resume(check_ranks(), last_manages, which, 5000, digest), 0);
+        resume(1, JOURNAL, which, 5000, digest);
+        check_visits(0, 5000, GRAIN_OF(which));
+        resume(check_ranks(), last_manages, which, 5000, digest);
+        check_visits(0, 5000, GRAIN_OF(which));
+        resume(check_ranks(), JOURNAL ", resume=trusted", which, 5000, digest);
+        check_visits(0, 0, 1);
         if (check_rank() == 0)
             CHECK_EQ(read_file(JOURNAL_FILE).size, size);
     }
@@ -39,16 +42,19 @@ static void resume_from_cuts(int64_t count, size_t stride) {
         remove_journal();
         uint64_t digest = unbroken(which, count);
         resume(check_ranks(), options[0], which, count, digest);
+        take_visits();
         file_contents whole = check_rank() == 0 ? read_file(JOURNAL_FILE) : (file_contents){0};
         size_t size = (size_t)check_max((int64_t)whole.size);
         int64_t ran_before = count;
         for (size_t cut = 0; cut < size; cut += stride ? stride : 1 + mix(cut, 1) % (size / 3)) {
             replace_journal(whole.bytes, cut);
             int ranks = 1 + (int)(mix(cut, 2) % (uint64_t)check_ranks());
-            int64_t ran = resume(ranks, options[mix(cut, 3) % 4], which, count, digest);
-            CHECK_LE(ran, ran_before);
+            resume(ranks, options[mix(cut, 3) % 4], which, count, digest);
+            int64_t ran = take_visits();
+            CHECK_LE(ran, ran_before + sample_limit(count, GRAIN_OF(which)));
             ran_before = ran;
-            CHECK_EQ(resume(1, JOURNAL, which, count, digest), 0);
+            resume(1, JOURNAL ", resume=trusted", which, count, digest);
+            check_visits(0, 0, 1);
         }
         free(whole.bytes);
     }
@@ -57,7 +63,7 @@ static void resume_from_cuts(int64_t count, size_t stride) {
 static void a_journal_cut_anywhere_gives_the_same_answer(void) { resume_from_cuts(100, 0); }
 static void a_journal_cut_at_every_byte_gives_the_same_answer(void) { resume_from_cuts(14, 1); }
 
-static void jobs_stopped_by_deadlines_repeat_nothing(void) {
+static void jobs_stopped_by_deadlines_repeat_only_samples(void) {
     enum { COUNT = 150 };
     for (int which = 0; which < WORKLOADS; which++) {
         remove_journal();
@@ -67,7 +73,8 @@ static void jobs_stopped_by_deadlines_repeat_nothing(void) {
             CHECK_EQ(run_on(ranks, JOURNAL ", deadline=0.08", which, COUNT).status,
                      DOLE_ERR_DEADLINE);
         visit_time = 0;
-        CHECK_EQ(resume(check_ranks(), JOURNAL, which, COUNT, digest), COUNT);
+        resume(check_ranks(), JOURNAL, which, COUNT, digest);
+        CHECK_LE(take_visits(), COUNT + 2 * sample_limit(COUNT, GRAIN_OF(which)));
     }
 }
 
@@ -85,9 +92,10 @@ static int restored_of(const char *name, const int64_t *inputs, int count, int64
         CHECK(inputs[r->id] == failing || *(const int64_t *)r->bytes == inputs[r->id]);
         restored |= (r->rank == -1) << r->id;
     }
-    CHECK_OK(dole_destroy(&d));
+    end_job(&d);
     restored = (int)check_sum(restored);
-    CHECK_EQ(take_visits(), count - __builtin_popcount((unsigned)restored));
+    int recorded = __builtin_popcount((unsigned)restored);
+    check_visits(count - recorded, recorded, 1);
     return restored;
 }
 
@@ -99,8 +107,8 @@ static void insertions_are_recognised_by_name_input_and_turn(void) {
     CHECK_EQ(restored_of("other", (int64_t[]){1, 2}, 2, -1), 0x0);
 }
 
-/* Runs a chain of two and a `then`, and returns how many callbacks ran. */
-static int64_t calls_of_chain(int64_t source, size_t steps) {
+/* Runs a chain of two and a `then`, and returns a bit for each that was restored. */
+static int64_t restored_of_chain(int64_t source, size_t steps) {
     dole_distributor *d = create(JOURNAL);
     dole_kind kind, chain;
     CHECK_OK(dole_register(d, "echo", echo, NULL, &kind));
@@ -112,16 +120,20 @@ static int64_t calls_of_chain(int64_t source, size_t steps) {
         CHECK_OK(dole_insert_with(d, chain, "c", 1, &rule, 1, NULL));
     }
     CHECK_OK(dole_finish(d));
-    CHECK_OK(dole_destroy(&d));
-    return take_visits();
+    int restored = 0;
+    for (const dole_result *r; (r = dole_next_result(d));)
+        restored |= (r->rank == -1) << r->id;
+    end_job(&d);
+    take_visits();
+    return check_sum(restored);
 }
 
 static void an_edit_reruns_what_depends_on_it(void) {
     remove_journal();
-    CHECK_EQ(calls_of_chain(1, 2), 4);
-    CHECK_EQ(calls_of_chain(2, 2), 4);
-    CHECK_EQ(calls_of_chain(1, 3), 3);
-    CHECK_EQ(calls_of_chain(1, 2), 0);
+    CHECK_EQ(restored_of_chain(1, 2), 0);
+    CHECK_EQ(restored_of_chain(2, 2), 0);
+    CHECK_EQ(restored_of_chain(1, 3), 3);
+    CHECK_EQ(restored_of_chain(1, 2), 7);
 }
 
 /* Each result decides the next insertion, so the job only retraces its steps if they are right. */
@@ -141,8 +153,8 @@ static void an_adaptive_search_with_large_results_retraces_its_steps(void) {
             size = r->size * 10;
         }
         CHECK_OK(dole_finish(d));
-        CHECK_OK(dole_destroy(&d));
-        CHECK_EQ(take_visits(), job == 0 ? 4 : 3);
+        end_job(&d);
+        check_visits(job == 0 ? 4 : 3, job == 0 ? 0 : 4, 1);
     }
 }
 
@@ -155,10 +167,10 @@ static int fail_at(int64_t index, void *result, void *failing) {
 
 static void loops_are_recognised_by_ordinal_range_and_size(void) {
     const struct {
-        int64_t end, size, failing, calls;
+        int64_t end, size, failing, calls; /* a sample is one call */
     } jobs[][4] = {{{10, 1, -1, 10}, {10, 1, 4, 10}, {10, 1, -1, 10}, {10, 0, -1, 10}},
-                   {{10, 1, -1, 0}, {10, 1, -1, 1}, {11, 1, -1, 11}, {10, 0, -1, 10}},
-                   {{10, 2, -1, 10}, {10, 1, -1, 0}, {10, 1, -1, 0}, {10, 1, -1, 10}}};
+                   {{10, 1, -1, 1}, {10, 1, -1, 2}, {11, 1, -1, 11}, {10, 0, -1, 10}},
+                   {{10, 2, -1, 10}, {10, 1, -1, 1}, {10, 1, -1, 1}, {10, 1, -1, 10}}};
     remove_journal();
     for (size_t job = 0; job < COUNT_OF(jobs); job++) {
         dole_distributor *d = create(JOURNAL ", on_error=continue");
@@ -180,39 +192,51 @@ static void loops_are_recognised_by_ordinal_range_and_size(void) {
             taken += end - begin;
         CHECK_OK(dole_loop_end(d, 0));
         CHECK_EQ(check_sum(taken), 10);
-        CHECK_OK(dole_destroy(&d));
+        end_job(&d);
     }
 }
 
-static void a_journal_of_version_1_resumes_whole(void) {
+static void check_resumes_whole(const char *file, const char *answers_file, const char *options) {
     enum { COUNT = 40 };
-    file_contents fixture = read_file(FIXTURES "/program-v1/000001.journal");
-    file_contents answers = read_file(FIXTURES "/program-v1/answers");
+    file_contents fixture = read_file(file), answers = read_file(answers_file);
     replace_journal(fixture.bytes, fixture.size);
-    dole_distributor *d = create(JOURNAL);
+    dole_distributor *d = create(options);
     for (const workload *w = workloads; w < workloads + WORKLOADS; w++) {
         outcome ended = w->run(d, COUNT, count_visit);
         CHECK_EQ(ended.status, DOLE_OK);
-        CHECK_EQ(take_visits(), 0);
+        check_visits(0, strstr(options, "trusted") ? 0 : COUNT, GRAIN_OF(w - workloads));
         char line[64];
         snprintf(line, sizeof line, "%s %016llx", w->name, (unsigned long long)ended.digest);
         if (dole_is_manager(d))
             CHECK_CONTAINS(answers.bytes, line);
     }
-    CHECK_OK(dole_destroy(&d));
+    end_job(&d);
+}
+
+static void a_journal_of_version_1_resumes_whole(void) {
+    const char *file = FIXTURES "/program-v1/000001.journal";
+    check_resumes_whole(file, FIXTURES "/program-v1/answers", JOURNAL);
+    check_resumes_whole(file, FIXTURES "/program-v1/answers", JOURNAL ", resume=trusted");
+}
+
+/* Another program wrote it. */
+static void a_journal_of_version_2_resumes_whole(void) {
+    const char *file = FIXTURES "/program-v2/000001.journal";
+    check_resumes_whole(file, FIXTURES "/program-v2/answers", JOURNAL ", resume=checked");
 }
 
 int main(int argc, char **argv) {
     const check_case cases[] = {
-        CHECK_CASE(a_finished_job_runs_nothing_on_any_ranks),
+        CHECK_CASE(a_finished_job_runs_only_a_sample_on_any_ranks),
         CHECK_CASE(a_journal_cut_anywhere_gives_the_same_answer),
         CHECK_LONG_CASE(a_journal_cut_at_every_byte_gives_the_same_answer),
-        CHECK_CASE(jobs_stopped_by_deadlines_repeat_nothing),
+        CHECK_CASE(jobs_stopped_by_deadlines_repeat_only_samples),
         CHECK_CASE(insertions_are_recognised_by_name_input_and_turn),
         CHECK_CASE(an_edit_reruns_what_depends_on_it),
         CHECK_CASE(an_adaptive_search_with_large_results_retraces_its_steps),
         CHECK_CASE(loops_are_recognised_by_ordinal_range_and_size),
         CHECK_CASE(a_journal_of_version_1_resumes_whole),
+        CHECK_CASE(a_journal_of_version_2_resumes_whole),
     };
     return CHECK_MAIN(argc, argv, cases);
 }

@@ -22,6 +22,8 @@ typedef struct {
 /* The items in one callback of the reduction. */
 enum { GRAIN = 3 };
 
+#define GRAIN_OF(which) ((which) == REDUCTION ? GRAIN : 1)
+
 enum { LOOP, REDUCTION, TASKS, GRAPH, COMPUTATION, WORKLOADS };
 extern const workload workloads[WORKLOADS];
 

@@ -1,0 +1,1 @@
+//! Whole jobs against a model of the engine.
