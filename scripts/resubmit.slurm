@@ -18,9 +18,9 @@ options=progress=yes # any others; DOLE_OPTIONS adds to them
 most_jobs=50
 
 # A job tells the next about itself in an argument, since --export may drop any variable.
-number=1 recorded_before=
-if [[ ${1:-} =~ ^--job=([0-9]+),([0-9]+)$ ]]; then
-    number=${BASH_REMATCH[1]} recorded_before=${BASH_REMATCH[2]}
+number=1 fruitless=0 recorded_before=
+if [[ ${1:-} =~ ^--job=([0-9]+),([0-9]+),([0-9]+)$ ]]; then
+    number=${BASH_REMATCH[1]} fruitless=${BASH_REMATCH[2]} recorded_before=${BASH_REMATCH[3]}
     shift
 fi
 if (($# == 0)) || [[ ! ${SLURM_JOB_ID:-} ]]; then
@@ -33,7 +33,10 @@ for file in "$journal"/*.journal; do
     # Each file starts with a line of 15 bytes, even if it holds no record.
     [[ ! -s $file ]] || recorded=$((recorded + $(wc -c <"$file") - 15))
 done
-if [[ $recorded == "$recorded_before" ]]; then
+[[ $recorded == "$recorded_before" ]] && fruitless=$((fruitless + 1)) || fruitless=0
+# After a kill, Dole may need three jobs to get past the item that caused it.
+[[ -e $journal/running ]] && patience=3 || patience=1
+if ((fruitless >= patience)); then
     echo "The last job failed and recorded nothing, so this one stops. See its log." >&2
     exit 1
 fi
@@ -51,7 +54,7 @@ has_successor() {
 # Slurm drops it if this one succeeds.
 if ((number < most_jobs)) && ! has_successor; then
     env -u SLURM_RESTART_COUNT sbatch --dependency="afternotok:$SLURM_JOB_ID" \
-        --kill-on-invalid-dep=yes "$0" "--job=$((number + 1)),$recorded" "$@" ||
+        --kill-on-invalid-dep=yes "$0" "--job=$((number + 1)),$fruitless,$recorded" "$@" ||
         echo "No job will follow this one; if it does not finish, submit it again." >&2
 fi
 

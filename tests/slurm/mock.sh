@@ -46,12 +46,16 @@ job "" 1 tasks 150 >unbroken
 submit 0.8 20 "$program" tasks 150 sleep=0.02 "ledger=a ledger"
 ((finished && jobs >= 2)) || fail "$jobs jobs, finished: $finished" log
 expect log "^$(grep '^tasks ' unbroken)$"
-(($(wc -l <"a ledger") == 150)) || fail "work was repeated" log
+# A job that resumes repeats only its sample.
+(($(wc -l <"a ledger") <= 150 + 5 * (jobs - 1))) || fail "work was repeated" log
 (($(find journal -type f | wc -l) == 3)) || fail "the journal has too many files"
 
 submit 0.6 20 "$program" loop 50 sleep=0.01 kill=0.000001
 ((!finished && jobs == 2)) || fail "$jobs jobs for a program that gets nowhere" log
 expect log "recorded nothing"
+
+submit 60 20 bash -c 'mkdir -p journal && touch journal/running && false'
+((!finished && jobs == 4)) || fail "$jobs jobs for a program that is always killed" log
 
 submit 0.5 2 "$program" loop 10000 sleep=0.02
 ((!finished && jobs == 2)) || fail "$jobs jobs where 2 are allowed" log
