@@ -1,7 +1,7 @@
 ! The Fortran functions that languages.h declares.
 module languages
    use, intrinsic :: iso_c_binding, only: c_double, c_int64_t
-   use mpi_f08, only: MPI_COMM_WORLD
+   use mpi, only: MPI_COMM_WORLD
    use dole
    implicit none
    private

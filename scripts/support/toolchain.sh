@@ -16,6 +16,24 @@ from_conda() {
     export PATH=$prefix/bin:$PATH MPICC=$prefix/bin/mpicc LDFLAGS=-Wl,-rpath,$prefix/lib
 }
 
+# Flang cannot read the modules of an MPI that gfortran built, nor its flags. So this one has a
+# module made from mpif.h, and ignores those flags.
+flang_for_mpich() {
+    mkdir -p "$prefix"
+    cat >"$prefix/flang" <<'END'
+#!/usr/bin/env bash
+for word; do
+    [[ $word == -fallow-* || $word == -ffile-prefix-map=* || $word == -fstack-* ]] ||
+        words+=("$word")
+done
+exec flang-22 -I"${0%/*}" "${words[@]}"
+END
+    chmod +x "$prefix/flang"
+    printf '%s\n' 'module mpi' "include 'mpif.h'" end >"$prefix/mpi.f90"
+    flang-22 -fsyntax-only -w -I"$(pkg-config --variable=includedir mpich)" \
+        -module-dir "$prefix" "$prefix/mpi.f90"
+}
+
 # shellcheck disable=SC2034 # for the script that sources this
 use_toolchain() {
     local prefix=$PWD/build/conda/$1
@@ -40,13 +58,10 @@ use_toolchain() {
         ln -sfn mpi/gfortran "$prefix/include/gfortran"
         export I_MPI_ROOT=$prefix FI_PROVIDER_PATH=$prefix/lib I_MPI_PIN=off
         ;;
-    llvm) # Debian's, with its MPICH. Flang cannot read that MPI's modules, so it gets its own.
+    llvm) # Debian's, with its MPICH.
         require_build "${MPICH[@]}" clang-22 flang-22 libomp-22-dev
-        mkdir -p "$prefix"
-        printf "module mpi\\ninclude 'mpif.h'\\nend module\\n" >"$prefix/mpi.f90"
-        flang-22 -fsyntax-only -w "$(pkg-config --cflags-only-I mpich | xargs)" \
-            -module-dir "$prefix" "$prefix/mpi.f90"
-        export MPICC=mpicc.mpich CC=clang-22 CXX=clang++-22 FC="flang-22 -I$prefix"
+        flang_for_mpich
+        export MPICC=mpicc.mpich CC=clang-22 CXX=clang++-22 FC=$prefix/flang MPICH_FC=$prefix/flang
         ;;
     esac
 }
