@@ -31,7 +31,10 @@ impl Environment {
         let today = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let job_left = end.map(|end| Duration::from_secs(end).saturating_sub(today));
         let overrides = std::env::var_os(VARIABLE).unwrap_or_default();
-        Environment::new(&overrides.to_string_lossy(), age, job_left)
+        let Some(overrides) = overrides.to_str() else {
+            fail!(Argument, "in {VARIABLE}: the options must be UTF-8 text");
+        };
+        Environment::new(overrides, age, job_left)
     }
 
     pub(super) fn new(overrides: &str, age: Duration, job_left: Option<Duration>) -> Result<Self> {

@@ -149,6 +149,7 @@ static void the_variable_on_rank_0_overrides_the_program(void) {
 static void the_variable_may_not_change_what_the_program_sees(void) {
     const char *refused[] = {"manager=0", "order=insertion", "on_error=continue", "colour=red"};
     dole_distributor *d = NULL;
+    CHECK_ALL(create_under("trace=caf\xe9", NULL, &d), DOLE_ERR_ARGUMENT, "UTF-8");
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         CHECK_ALL(create_under(refused[i], NULL, &d), DOLE_ERR_ARGUMENT, "DOLE_OPTIONS");
         CHECK_CONTAINS(dole_last_error(), text("%.*s", (int)strcspn(refused[i], "="), refused[i]));
