@@ -27,7 +27,9 @@ impl FileNumber {
     /// `trace.json` for the first, then `trace.2.json`, and so on. Distributors on other
     /// communicators count apart, so a name that has been written during this job is passed over.
     pub fn claim(self, path: &Path) -> OwnFile {
-        if path.metadata().is_ok_and(|found| !found.is_file()) || path.starts_with("/dev") {
+        // Standard output may be a file too, but has no siblings.
+        let is_stream = path.parent().is_some_and(|folder| ["/dev", "/dev/fd"].map(Path::new).contains(&folder));
+        if is_stream || path.metadata().is_ok_and(|found| !found.is_file()) {
             return OwnFile { path: path.into(), _lock: None };
         }
         let started = process_start();

@@ -14,5 +14,11 @@ foreach(script kills outputs)
   add_test(NAME jobs_${script}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_job>)
 endforeach()
-# It runs several jobs at once.
-set_tests_properties(jobs_kills PROPERTIES RUN_SERIAL ON)
+dole_add_program(jobs_history SOURCES history.c LIBRARIES jobs_support)
+add_test(NAME jobs_histories
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/histories.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_history>)
+add_test(NAME jobs_whole_job
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/whole_job.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_job>
+          $<TARGET_FILE:jobs_history>)
+# They run several jobs at once.
+set_tests_properties(jobs_kills jobs_histories jobs_whole_job PROPERTIES RUN_SERIAL ON)

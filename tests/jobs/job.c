@@ -5,6 +5,7 @@
  *   kill=S, victim=R  SIGKILL reaches rank R (-1: all) this long after dole_create is called
  *   stall=S           after this long, the victim enters a callback that never ends
  *   from_created=yes  those times count from the return of dole_create instead
+ *   deadly=N          item N kills its process at once
  *   ledger=FILE       gets a line for each item that ends: ITEM SECONDS_BEFORE_THE_KILL
  *
  * Prints "WORKLOAD DIGEST" for each that succeeds, and "seconds S" at the end.
@@ -16,7 +17,7 @@
 #include <unistd.h>
 
 static double start, sleep_time, spin_time, kill_time, stall_time;
-static int ledger = -1;
+static int ledger = -1, deadly;
 static bool is_victim;
 
 static const char *setting(char **argv, const char *key, const char *otherwise) {
@@ -27,6 +28,8 @@ static const char *setting(char **argv, const char *key, const char *otherwise) 
 }
 
 static void visit(int64_t item) {
+    if (item == deadly)
+        raise(SIGKILL);
     while (is_victim && stall_time > 0 && item % GRAIN == 0 && check_now() > start + stall_time)
         pause();
     if (sleep_time > 0)
@@ -82,6 +85,7 @@ int main(int argc, char **argv) {
     spin_time = atof(setting(argv, "spin=", "0"));
     kill_time = atof(setting(argv, "kill=", "0"));
     stall_time = atof(setting(argv, "stall=", "0"));
+    deadly = atoi(setting(argv, "deadly=", "-1"));
     int victim = atoi(setting(argv, "victim=", "-1"));
     is_victim = kill_time > 0 && (victim < 0 || victim == check_rank());
     ledger = open(setting(argv, "ledger=", ""), O_WRONLY | O_APPEND | O_CREAT, 0666);

@@ -196,6 +196,96 @@ static void loops_are_recognised_by_ordinal_range_and_size(void) {
     }
 }
 
+static void ranks_must_agree_on_a_key(void) {
+    dole_distributor *d = create(NULL);
+    int own = check_rank();
+    CHECK_OK(dole_set_key(d, NULL, 0));
+    CHECK_ALL(dole_set_key(d, &own, sizeof own), DOLE_ERR_ARGUMENT, "ranks disagree");
+    CHECK_ALL(dole_set_key(d, own ? "k" : NULL, 1), DOLE_ERR_ARGUMENT, "NULL");
+    CHECK_OK(dole_destroy(&d));
+}
+
+/* No sample is run, so only the key keeps the steps apart. */
+static void work_is_known_by_its_key_and_its_order_since(void) {
+    const int keys[][4] = {{1, 2, 2, 3}, {3, 2, 4, 2}}, fresh[][4] = {{1, 1, 1, 1}, {0, 0, 1, 0}};
+    remove_journal();
+    for (size_t job = 0; job < COUNT_OF(keys); job++) {
+        dole_distributor *d = create(JOURNAL ", resume=trusted");
+        for (size_t n = 0; n < COUNT_OF(keys[job]); n++) {
+            CHECK_OK(dole_set_key(d, &keys[job][n], sizeof keys[job][n]));
+            CHECK_OK(workloads[LOOP].run(d, 10, count_visit).status);
+            CHECK_OK(workloads[LOOP].run(d, 10, count_visit).status);
+            CHECK_EQ(take_visits(), 20 * fresh[job][n]);
+        }
+        end_job(&d);
+    }
+}
+
+static int spawn_under(dole_task *task, const void *rule, size_t size, void *kind) {
+    (void)size;
+    return dole_task_spawn(task, *(dole_kind *)kind, "x", 1, rule, 1, NULL);
+}
+
+static void the_rules_of_spawned_children_count(void) {
+    remove_journal();
+    for (int job = 0; job < 2; job++) {
+        dole_distributor *d = create(JOURNAL);
+        dole_kind child, parent;
+        dole_rule rules[2];
+        memset(rules, 0, sizeof rules);
+        rules[0].type = DOLE_RULE_ON_RANK, rules[1].type = DOLE_RULE_EXCLUSIVE;
+        CHECK_OK(dole_register(d, "child", echo, NULL, &child));
+        CHECK_OK(dole_register(d, "parent", spawn_under, &child, &parent));
+        CHECK_OK(dole_serializer_create(d, 1, &rules[1].value));
+        if (dole_is_manager(d))
+            CHECK_OK(dole_insert_many(d, parent, rules, sizeof *rules, 2, NULL));
+        CHECK_OK(dole_finish(d));
+        for (const dole_result *r; (r = dole_next_result(d));)
+            CHECK_EQ(r->rank == -1, job == 1 && r->id == 1);
+        CHECK_EQ(take_visits(), job == 0 ? 2 : 1);
+        end_job(&d);
+    }
+}
+
+static int run_a_distributor(int64_t index, void *result, void *user) {
+    (void)index, (void)user;
+    dole_distributor *inner;
+    CHECK_OK(dole_create(MPI_COMM_SELF, NULL, &inner));
+    *(uint64_t *)result = workloads[LOOP].run(inner, 5, count_visit).digest;
+    return dole_destroy(&inner);
+}
+
+static void a_distributor_in_a_callback_takes_no_journal_from_the_variable(void) {
+    remove_journal();
+    char *before = strdup(getenv("DOLE_OPTIONS") ? getenv("DOLE_OPTIONS") : "");
+    setenv("DOLE_OPTIONS", JOURNAL, true);
+    for (int job = 0; job < 2; job++) {
+        uint64_t digests[4];
+        dole_distributor *d = create(NULL);
+        CHECK_OK(dole_for(d, 0, 4, run_a_distributor, NULL, sizeof *digests, digests));
+        CHECK_EQ(take_visits(), job == 0 ? 20 : 5);
+        end_job(&d);
+    }
+    setenv("DOLE_OPTIONS", before, true);
+    free(before);
+}
+
+static void a_deadline_says_what_cannot_be_resumed(void) {
+    remove_journal();
+    dole_distributor *d = create(JOURNAL ", deadline=0");
+    char results[3];
+    int64_t none = -1;
+    CHECK_ALL(dole_for(d, 0, 3, fail_at, &none, 0, NULL), DOLE_ERR_DEADLINE, "cannot resume");
+    CHECK_ALL(dole_for(d, 0, 3, fail_at, &none, 1, results), DOLE_ERR_DEADLINE, "3 of the loop's");
+    CHECK(!strstr(dole_last_error(), "journal"));
+    dole_kind kind;
+    CHECK_OK(dole_register(d, "echo", echo, NULL, &kind));
+    if (dole_is_manager(d))
+        CHECK_OK(dole_insert_with(d, kind, NULL, 0, &(dole_rule){DOLE_RULE_ON_RANK, 0}, 1, NULL));
+    CHECK_ALL(dole_finish(d), DOLE_ERR_DEADLINE, "ON_RANK");
+    CHECK_OK(dole_destroy(&d));
+}
+
 static void check_resumes_whole(const char *file, const char *answers_file, const char *options) {
     enum { COUNT = 40 };
     file_contents fixture = read_file(file), answers = read_file(answers_file);
@@ -235,6 +325,11 @@ int main(int argc, char **argv) {
         CHECK_CASE(an_edit_reruns_what_depends_on_it),
         CHECK_CASE(an_adaptive_search_with_large_results_retraces_its_steps),
         CHECK_CASE(loops_are_recognised_by_ordinal_range_and_size),
+        CHECK_CASE(ranks_must_agree_on_a_key),
+        CHECK_CASE(work_is_known_by_its_key_and_its_order_since),
+        CHECK_CASE(the_rules_of_spawned_children_count),
+        CHECK_CASE(a_distributor_in_a_callback_takes_no_journal_from_the_variable),
+        CHECK_CASE(a_deadline_says_what_cannot_be_resumed),
         CHECK_CASE(a_journal_of_version_1_resumes_whole),
         CHECK_CASE(a_journal_of_version_2_resumes_whole),
     };
