@@ -28,7 +28,9 @@ impl FileNumber {
     /// communicators count apart, so a name that has been written during this job is passed over.
     pub fn claim(self, path: &Path) -> OwnFile {
         // Standard output may be a file too, but has no siblings.
-        let is_stream = path.parent().is_some_and(|folder| ["/dev", "/dev/fd"].map(Path::new).contains(&folder));
+        let is_stream = path
+            .parent()
+            .is_some_and(|folder| ["/dev", "/dev/fd"].map(Path::new).contains(&folder));
         if is_stream || path.metadata().is_ok_and(|found| !found.is_file()) {
             return OwnFile { path: path.into(), _lock: None };
         }

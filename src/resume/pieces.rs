@@ -133,7 +133,7 @@ impl Table for Pieces<'_> {
             }
             let mut bytes = Vec::new();
             self.store.journal.read(&piece.location, &mut bytes)?;
-            self.store.credit.spend(piece.location.size);
+            self.store.credit.spend_on_record(piece.location.size);
             self.cached_bytes += bytes.capacity() + size_of_val(&key);
             self.cached.insert(key.clone(), bytes);
         }

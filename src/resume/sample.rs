@@ -13,6 +13,8 @@ const MOST_TELLING: usize = 8;
 const CONTENDERS: usize = 8;
 /// How many results show what is common.
 const PROBES: u64 = 16;
+/// How far a stretch is searched for an uncommon result: for about a twentieth of a second.
+const LONGEST_SEARCH: usize = 1 << 19;
 
 /// Stands for a result's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,14 +86,14 @@ fn spread<T: Table>(table: &mut T, row: usize, sample: &mut Vec<T::Item>) -> Res
         let (start, end) = (fraction(stretch, stretches), fraction(stretch + 1, stretches));
         let middle = start.midpoint(end);
         let mut best: Option<(u8, T::Item, Digest)> = None;
-        for n in (middle..end).chain(start..middle) {
+        for n in (middle..end).chain(start..middle).take(LONGEST_SEARCH) {
             let item = table.item(row, n);
             let Some(digest) = table.digest(row, &item)? else { continue };
             let merit = 2 * u8::from(!dull.contains(&digest)) + u8::from(!digest.is_blank);
             if best.as_ref().is_none_or(|(best, ..)| merit > *best) && !sample.contains(&item) {
                 best = Some((merit, item, digest));
             }
-            if best.as_ref().is_some_and(|(merit, ..)| *merit == 3 || !table.may_search()) {
+            if best.as_ref().is_some_and(|(merit, ..)| *merit == 3) {
                 break;
             }
         }
@@ -188,11 +190,16 @@ impl Default for Credit {
 }
 
 impl Credit {
-    /// Finding a result takes about as long as reading this many bytes.
+    /// Finding a result takes about as long as reading this many bytes, and fetching a record this.
     const LOOKUP: u64 = 64;
+    const FETCH: u64 = 1024;
 
     pub fn earn(&mut self, bytes: u64) {
-        self.0 = self.0.saturating_add(bytes.max(Self::LOOKUP).saturating_mul(4));
+        self.0 = self.0.saturating_add(bytes.saturating_add(Self::FETCH).saturating_mul(4));
+    }
+
+    pub fn spend_on_record(&mut self, bytes: u64) {
+        self.spend(bytes.saturating_add(Self::FETCH));
     }
 
     pub fn spend(&mut self, bytes: u64) {

@@ -210,8 +210,9 @@ impl Table for Endings<'_> {
                     .map(|later| Record::new(later, later.ending.series, true, Effects::default()))
             }
         };
-        self.store.credit.spend(record.map_or(0, |record| record.size()));
+        self.store.credit.spend(0);
         let Some(record) = record else { return Ok(None) };
+        self.store.credit.spend_on_record(record.size());
         Ok(digest(&record.outcome(&mut self.store.journal)?))
     }
 

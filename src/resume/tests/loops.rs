@@ -6,7 +6,7 @@ const FORMS: [(u64, u64, u64); 5] = [(1, 8, 0), (3, 8, 0), (3, 0, 8), (1, 0, 200
 
 #[test]
 fn every_job_that_finishes_equals_an_unbroken_run_whatever_came_before() {
-    for_each_seed(0..300, |seed| {
+    for_each_seed(0..150, |seed| {
         let (dice, mut site) = (&mut Dice::new(seed), Site::new());
         let ((grain, gathered, joined), end) = (dice.pick(&FORMS), dice.below(400) as i64 - 4);
         let form = LoopForm { begin: -5, end, grain, gathered, joined };

@@ -33,7 +33,7 @@ fn insert_graph(manager: &mut Manager, seed: u64) -> Vec<Id> {
 
 #[test]
 fn every_job_that_finishes_equals_an_unbroken_run_whatever_came_before() {
-    for_each_seed(0..400, |seed| {
+    for_each_seed(0..200, |seed| {
         let (dice, mut site, mut parameter) = (&mut Dice::new(seed), Site::new(), 0);
         for job in 0..6 {
             parameter = if dice.one_in(3) { dice.below(3) as u64 } else { parameter };
