@@ -112,6 +112,12 @@ typedef int (*dole_range_fn)(int64_t begin, int64_t end, void *results, void *us
 // Combines two partial values; `into` covers the earlier indices.
 typedef void (*dole_combine_fn)(void *into, const void *from, void *user);
 
+// Computes one owned item. Working in place, the two pointers are equal.
+typedef int (*dole_item_fn)(const void *input, void *result, void *user);
+
+// Computes `count` neighbouring items of one owner, whose inputs and results lie end to end.
+typedef int (*dole_items_fn)(int64_t count, const void *inputs, void *results, void *user);
+
 // Runs one task.
 typedef int (*dole_task_fn)(struct dole_task *task, const void *input, size_t size, void *user);
 
@@ -184,7 +190,11 @@ int dole_refuse(struct dole_distributor *d, int status, const char *message);
 // `name` failed, and aborts all ranks. It returns only if MPI_COMM_WORLD cannot be used.
 void dole_abort_fortran(const char *name, int status, const char *message);
 
-// Local. Whether this rank is the one that inserts tasks and takes results.
+// Local, and safe in a signal handler, a callback or any thread. Acts on all ranks as if the
+// deadline had just passed, until dole_set_options names a deadline.
+void dole_stop(struct dole_distributor *d);
+
+// Local. Whether this rank inserts tasks and takes results, as all do under manager=all.
 bool dole_is_manager(const struct dole_distributor *d);
 
 // Local. The message of the last call that failed on this thread, until the next one fails.
@@ -227,7 +237,7 @@ int dole_reduce(struct dole_distributor *d,
                 void *value);
 
 // Collective. Opens a loop whose body stays in the program: call dole_loop_next until it says
-// false, and then dole_loop_end.
+// false, and then dole_loop_end. It has the outputs that have been named since the last.
 int dole_loop_begin(struct dole_distributor *d, int64_t begin, int64_t end);
 
 // Collective. As dole_loop_begin, but the loop may also end with dole_loop_end_gather. For that
@@ -252,13 +262,74 @@ int dole_loop_end_gather(struct dole_distributor *d, int code, size_t result_siz
 // a combine callback it fails the reduction.
 int dole_loop_set_message(struct dole_distributor *d, const char *message);
 
-// Local. The n-th failed range of the last loop, in index order, the same on every rank; false
-// past the last. Any output may be NULL.
+// Local. The n-th failed range of the last loop, in index order, the same on every rank; after
+// dole_balance, of this rank's own items. False past the last. Any output may be NULL.
 bool dole_loop_failure(const struct dole_distributor *d,
                        size_t n,
                        int64_t *begin,
                        int64_t *end,
                        int *code);
+
+// Local. Names an output of the next dole_loop_begin: an array with an element of `size` bytes for
+// each index, from `begin`. The body fills those of its chunks, and after a dole_loop_end that
+// succeeds every rank has all. Ranks must name the same outputs, which must stay in place until then.
+int dole_loop_gather(struct dole_distributor *d,
+                     size_t size,
+                     void *array);
+
+// Local. As dole_loop_gather, where the index is not the array's slowest dimension. The i-th index
+// has `count` pieces of `size` bytes, of which the k-th is at `array + i * size + k * stride`.
+int dole_loop_gather_strided(struct dole_distributor *d,
+                             size_t size,
+                             size_t count,
+                             size_t stride,
+                             void *array);
+
+// Local. Names an output of the next dole_loop_begin: a value of `size` bytes, which holds the
+// identity at dole_loop_begin. The body accumulates into it, and after a dole_loop_end that
+// succeeds every rank has the total. Each chunk is then one fixed block, and blocks combine in a
+// fixed tree, so the bits depend on the range, the sizes and `chunk`, never on ranks or timing.
+int dole_loop_combine(struct dole_distributor *d,
+                      size_t size,
+                      void *value,
+                      dole_combine_fn combine,
+                      void *user);
+
+// Collective. Each rank passes its own `count` items, which may be none, and gets result i of its
+// input i. `body` runs once for each, on some rank and with that rank's `user`. The sizes are the
+// same on every rank. With `results == inputs` and equal sizes it works in place; other overlaps
+// are refused. Failures are as for dole_for. It is never journalled.
+int dole_balance(struct dole_distributor *d,
+                 int64_t count,
+                 const void *inputs,
+                 size_t input_size,
+                 dole_item_fn body,
+                 void *user,
+                 size_t result_size,
+                 void *results);
+
+// Collective. As dole_balance, but `body` gets neighbouring items of one owner at a time.
+int dole_balance_range(struct dole_distributor *d,
+                       int64_t count,
+                       const void *inputs,
+                       size_t input_size,
+                       dole_items_fn body,
+                       void *user,
+                       size_t result_size,
+                       void *results);
+
+// Collective. Makes `value`, which must be the same on every rank, the best value, and forgets all
+// offers made before.
+int dole_best_reset(struct dole_distributor *d, double value);
+
+// Local, in callbacks too. Tells all ranks of `value`, if it is lower than the best. NaN is ignored.
+// It never waits, and may use MPI.
+void dole_best_offer(struct dole_distributor *d,
+                     double value);
+
+// Local, in callbacks too. The lowest offer that this rank has heard of; at first, infinity. All
+// ranks have the same after a loop or dole_finish. It never waits, and may use MPI.
+double dole_best(struct dole_distributor *d);
 
 // Collective. Makes a kind of a callback. `name` is for messages, reports and journals, and must
 // be the same on every rank; `user` is each rank's own.

@@ -4,16 +4,20 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::{Error, Result, Status};
+use crate::team::{self, Team, Vote};
 use crate::transport::clock::MILLISECOND;
-use crate::transport::{Patience, Team, Vote};
 
 /// The flag of a vote by a rank that has an error. Callers may use the higher bits.
 const OBJECTS: u64 = 1;
 
+/// The flag of a vote to destroy the distributor.
+const DESTROYS: u64 = 1 << 61;
+
+pub const DESTROY: &str = "dole_destroy";
 /// The name of the call that stands in for whichever the other ranks make.
 pub const STAND_IN: &str = "dole_refuse";
 
-/// After this long in a call, a rank tells the manager that it is running no tasks.
+/// After this long in a call, a rank tells the others that it is running no tasks.
 const ANNOUNCE_AFTER: u64 = 100 * MILLISECOND;
 
 #[derive(Clone, Copy)]
@@ -50,12 +54,15 @@ impl Call<'_> {
             Argument::Number(_, number) => xxh3_64_with_seed(&number.to_le_bytes(), digest),
             Argument::Text(text) => xxh3_64_with_seed(text.as_bytes(), digest),
         });
-        Vote { digest, flags: extra.flags | if own.is_err() { OBJECTS } else { 0 }, ..extra }
+        let flags = if own.is_err() { OBJECTS } else { 0 }
+            | if self.name == DESTROY { DESTROYS } else { 0 };
+        Vote { digest, flags: extra.flags | flags, ..extra }
     }
 
     /// Collective if the `tally` of [`Call::vote`] is not unanimous: finds out why.
     pub fn judge(&self, team: &Team, own: Result<()>, tally: Vote) -> Result<Vote> {
-        if tally.differs == 0 && tally.flags & OBJECTS == 0 {
+        team.set_may_be_short(tally.flags & (Vote::DIFFERS | DESTROYS) == Vote::DIFFERS | DESTROYS);
+        if tally.flags & (Vote::DIFFERS | OBJECTS) == 0 {
             return Ok(tally);
         }
         let arguments = self.arguments.iter().map(|argument| match argument {
@@ -64,24 +71,22 @@ impl Call<'_> {
         });
         let mine =
             Account { name: self.name.into(), arguments: arguments.collect(), error: own.err() };
-        let accounts = team.gather(Some(mine), team.place.ranks as u64)?;
-        Err(team.broadcast(|| explain(&accounts))?)
+        let accounts = team::gather(team, Some(mine))?;
+        Err(team::broadcast(team, || explain(&accounts))?)
     }
 
     /// Collective: succeeds if every rank makes this call, and has no error of its `own`.
     pub fn agree(&self, team: &Team, own: Result<()>, extra: Vote) -> Result<Vote> {
         team.check_whole()?;
-        let tally =
-            team.agree(self.vote(&own, extra), |patience| announce_if_slow(team, patience))?;
+        let tally = team.agree(self.vote(&own, extra), |waited| announce_if_slow(team, waited))?;
         self.judge(team, own, tally)
     }
 }
 
-fn announce_if_slow(team: &Team, patience: &Patience) -> bool {
-    if patience.waited() > ANNOUNCE_AFTER {
+fn announce_if_slow(team: &Team, waited: u64) {
+    if waited > ANNOUNCE_AFTER {
         team.announce_waiting();
     }
-    false
 }
 
 fn explain(accounts: &[(usize, Account)]) -> Error {

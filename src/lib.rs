@@ -1,6 +1,7 @@
 //! Dole balances work across the ranks of an MPI program. Its interface is `include/dole.h`; no
 //! Rust item is public. `docs/architecture.md` describes the modules, and which may use which.
 
+mod balance;
 mod capi;
 mod collective;
 mod compose;
@@ -11,12 +12,16 @@ mod dice;
 mod distributor;
 mod error;
 mod headroom;
+mod host;
 mod journal;
 mod loops;
 mod observe;
 mod options;
-mod pace;
+mod owner;
+mod placement;
+mod pulse;
+mod rank;
 mod resume;
 mod schedule;
-mod tasks;
+mod team;
 mod transport;

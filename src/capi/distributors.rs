@@ -30,7 +30,8 @@ unsafe fn create(
         let slot = arguments::not_null("out", out).and(room).and_then(|()| Reservation::new());
         let slot = slot.and_then(|slot| Ok((slot, OwnRank::of(&comm)?)));
         let text = slot.as_ref().map_err(Clone::clone).and_then(|_| arguments::options(options));
-        let distributor = Distributor::create(comm, text, handles::is_in_a_callback())?;
+        let stop = slot.as_ref().map_or(Default::default(), |(slot, _)| slot.stop_flag());
+        let distributor = Distributor::create(comm, text, handles::is_in_a_callback(), stop)?;
         let (slot, own_rank) = slot?;
         arguments::give(out, slot.fill(distributor, own_rank));
     }
@@ -147,7 +148,12 @@ pub unsafe extern "C" fn dole_refuse(
             .because(format!("dole_refuse was given status {status}; pass a DOLE_ERR_ constant")),
         (_, Err(error)) => error,
     };
-    guard::status(|| entry(d)?.with_mpi("dole_refuse", |core| core.distributor.refuse(error)))
+    guard::status(|| {
+        entry(d)?.with_mpi("dole_refuse", |core| {
+            core.outputs.clear();
+            core.distributor.refuse(error)
+        })
+    })
 }
 
 /// Local. For the Fortran module, in which an error without `stat` is fatal. Prints that the call
@@ -167,7 +173,14 @@ pub unsafe extern "C" fn dole_abort_fortran(
     })
 }
 
-/// Local. Whether this rank is the one that inserts tasks and takes results.
+/// Local, and safe in a signal handler, a callback or any thread. Acts on all ranks as if the
+/// deadline had just passed, until dole_set_options names a deadline.
+#[unsafe(no_mangle)]
+pub extern "C" fn dole_stop(d: *mut dole_distributor) {
+    handles::ask_to_stop(d);
+}
+
+/// Local. Whether this rank inserts tasks and takes results, as all do under manager=all.
 #[unsafe(no_mangle)]
 pub extern "C" fn dole_is_manager(d: *const dole_distributor) -> bool {
     value_or(false, || Ok(entry(d)?.is_manager))

@@ -6,15 +6,19 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
 use std::ptr;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use super::guard::caught;
+use super::outputs::Output;
 use super::types::{dole_distributor, dole_result, dole_task, dole_task_fn};
 use crate::context::Note;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status, fail};
-use crate::tasks::Task;
+use crate::rank::Task;
+use crate::team::Team;
 use crate::transport::{OwnRank, RawComm, require_running_mpi};
 
 const SLOTS: usize = 4096;
@@ -28,6 +32,8 @@ struct Slot {
     entry: AtomicPtr<Entry>,
     /// Whether its distributor is in a call, or has a loop open.
     is_busy: AtomicBool,
+    /// Never freed, so that any thread or signal handler may set it at any time.
+    stop: OnceLock<Arc<AtomicBool>>,
 }
 
 static TABLE: [Slot; SLOTS] = [const {
@@ -35,6 +41,7 @@ static TABLE: [Slot; SLOTS] = [const {
         handle: AtomicUsize::new(0),
         entry: AtomicPtr::new(ptr::null_mut()),
         is_busy: AtomicBool::new(false),
+        stop: OnceLock::new(),
     }
 }; SLOTS];
 static SERIAL: AtomicUsize = AtomicUsize::new(0);
@@ -46,6 +53,8 @@ pub struct Core {
     /// The last result that was yielded, and its message.
     pub result: Option<dole_result>,
     pub message: CString,
+    /// Those of the next loop in place.
+    pub outputs: Vec<Output>,
 }
 
 /// A distributor, and what its callbacks may ask of it while the core is in use.
@@ -53,6 +62,7 @@ pub struct Entry {
     core: RefCell<Core>,
     pub is_manager: bool,
     pub note: Note,
+    pub team: Rc<Team>,
     own_rank: OwnRank,
     outstanding: Cell<u64>,
     /// The handle of the running task, or of the last; and the task, while it runs.
@@ -77,10 +87,18 @@ impl Reservation {
         }
     }
 
+    /// What [`ask_to_stop`] will set.
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        let flag = TABLE[self.0 % SLOTS].stop.get_or_init(Arc::default);
+        flag.store(false, Relaxed);
+        flag.clone()
+    }
+
     pub fn fill(self, distributor: Distributor, own_rank: OwnRank) -> *mut dole_distributor {
         let handle = std::mem::ManuallyDrop::new(self).0;
         let entry = Entry {
-            is_manager: distributor.context.team.place.is_manager(),
+            is_manager: distributor.is_manager(),
+            team: distributor.context.team.clone(),
             note: distributor.context.note.clone(),
             own_rank,
             core: RefCell::new(Core {
@@ -88,6 +106,7 @@ impl Reservation {
                 callbacks: Vec::new(),
                 result: None,
                 message: CString::default(),
+                outputs: Vec::new(),
             }),
             outstanding: Cell::new(0),
             // Tasks of distributors that have had this slot count from elsewhere.
@@ -128,6 +147,16 @@ pub fn entry<'a>(handle: *const dole_distributor) -> Result<&'a Entry> {
     }
 }
 
+/// Takes no lock, and allocates nothing. A handle that is not live is ignored.
+pub fn ask_to_stop(handle: *const dole_distributor) {
+    let slot = &TABLE[handle.addr() % SLOTS];
+    if let Some(flag) =
+        slot.stop.get().filter(|_| !handle.is_null() && slot.handle.load(Relaxed) == handle.addr())
+    {
+        flag.store(true, Relaxed);
+    }
+}
+
 /// Whether the program is in a callback or the body of a loop, perhaps on a thread that it started.
 pub fn is_in_a_callback() -> bool {
     TABLE.iter().any(|slot| slot.is_busy.load(Relaxed))
@@ -156,7 +185,7 @@ impl Entry {
         let is_busy = &TABLE[self.task_handle.get() % SLOTS].is_busy;
         is_busy.store(true, Relaxed);
         let outcome = call(&mut core);
-        is_busy.store(core.distributor.loops.open_shape().is_some(), Relaxed);
+        is_busy.store(core.distributor.loops.is_open(), Relaxed);
         outcome
     }
 
@@ -181,7 +210,7 @@ impl Entry {
     pub fn is_in_a_loop(&self) -> bool {
         self.core
             .try_borrow()
-            .map_or(self.task.get().is_null(), |core| core.distributor.loops.open_shape().is_some())
+            .map_or(self.task.get().is_null(), |core| core.distributor.loops.is_open())
     }
 
     /// Gives `task` a handle for the length of `callback`.

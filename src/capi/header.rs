@@ -11,7 +11,17 @@ fn the_committed_header_is_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let mut builder = cbindgen::Builder::new().with_config(config);
-    for file in ["types", "distributors", "loops", "tasks", "definitions", "running_task"] {
+    for file in [
+        "types",
+        "distributors",
+        "loops",
+        "outputs",
+        "owned",
+        "best",
+        "tasks",
+        "definitions",
+        "running_task",
+    ] {
         builder = builder.with_src(root.join(format!("src/capi/{file}.rs")));
     }
     let mut generated = Vec::new();

@@ -1,10 +1,12 @@
 //! Index loops.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
 
 use super::arguments::{self, give, not_null, required, room};
 use super::guard::{status, value_or};
 use super::handles::entry;
+use super::outputs;
 use super::types::{dole_combine_fn, dole_distributor, dole_index_fn, dole_range_fn};
 use crate::context::Context;
 use crate::error::{Result, Status, fail};
@@ -42,7 +44,14 @@ pub unsafe extern "C" fn dole_for(
     result_size: usize,
     results: *mut c_void,
 ) -> c_int {
-    let shape = Shape { name: "dole_for", begin, end, grain: 0, size: result_size };
+    let shape = Shape {
+        name: "dole_for",
+        begin,
+        end,
+        grain: 0,
+        size: result_size,
+        body: body.map_or(0, |body| body as usize),
+    };
     collective(d, shape, |loops, context| {
         // SAFETY: the header's condition.
         let array = unsafe { arguments::output("results", results, shape.indices(), result_size) };
@@ -66,7 +75,14 @@ pub unsafe extern "C" fn dole_for_range(
     result_size: usize,
     results: *mut c_void,
 ) -> c_int {
-    let shape = Shape { name: "dole_for_range", begin, end, grain: 0, size: result_size };
+    let shape = Shape {
+        name: "dole_for_range",
+        begin,
+        end,
+        grain: 0,
+        size: result_size,
+        body: body.map_or(0, |body| body as usize),
+    };
     collective(d, shape, |loops, context| {
         // SAFETY: the header's condition.
         let array = unsafe { arguments::output("results", results, shape.indices(), result_size) };
@@ -98,7 +114,14 @@ pub unsafe extern "C" fn dole_reduce(
     size: usize,
     value: *mut c_void,
 ) -> c_int {
-    let mut shape = Shape { name: "dole_reduce", begin, end, grain: grain.unsigned_abs(), size };
+    let mut shape = Shape {
+        name: "dole_reduce",
+        begin,
+        end,
+        grain: grain.unsigned_abs(),
+        size,
+        body: body.map_or(0, |body| body as usize),
+    };
     if grain == 0 {
         shape.grain = default_grain(shape.indices());
     }
@@ -124,19 +147,33 @@ pub unsafe extern "C" fn dole_reduce(
 }
 
 /// Collective. Opens a loop whose body stays in the program: call dole_loop_next until it says
-/// false, and then dole_loop_end.
+/// false, and then dole_loop_end. It has the outputs that have been named since the last.
 #[unsafe(no_mangle)]
 pub extern "C" fn dole_loop_begin(d: *mut dole_distributor, begin: i64, end: i64) -> c_int {
-    let shape = Shape { name: "dole_loop_begin", begin, end, grain: 0, size: 0 };
-    collective(d, shape, |loops, context| loops.begin(context, shape, false))
+    open("dole_loop_begin", d, begin..end, false)
+}
+
+fn open(
+    name: &'static str,
+    d: *mut dole_distributor,
+    indices: Range<i64>,
+    may_gather: bool,
+) -> c_int {
+    let shape = Shape { name, begin: indices.start, end: indices.end, grain: 0, size: 0, body: 0 };
+    status(|| {
+        entry(d)?.with_mpi(name, |core| {
+            let outputs = outputs::collect(std::mem::take(&mut core.outputs), shape.indices());
+            core.distributor.enter(name)?;
+            core.distributor.loops.begin(&mut core.distributor.context, shape, outputs, may_gather)
+        })
+    })
 }
 
 /// Collective. As dole_loop_begin, but the loop may also end with dole_loop_end_gather. For that
 /// each rank remembers its chunks, in a few bytes each.
 #[unsafe(no_mangle)]
 pub extern "C" fn dole_loop_begin_gather(d: *mut dole_distributor, begin: i64, end: i64) -> c_int {
-    let shape = Shape { name: "dole_loop_begin_gather", begin, end, grain: 0, size: 0 };
-    collective(d, shape, |loops, context| loops.begin(context, shape, true))
+    open("dole_loop_begin_gather", d, begin..end, true)
 }
 
 /// Not collective. Gives the next chunk, which is then this rank's to compute. False when there is
@@ -147,10 +184,13 @@ pub unsafe extern "C" fn dole_loop_next(
     chunk_begin: *mut i64,
     chunk_end: *mut i64,
 ) -> bool {
+    thread_local!(static THIS_THREAD: u8 = const { 0 });
+    let thread = THIS_THREAD.with(|own| std::ptr::from_ref(own).addr());
     value_or(false, || {
         entry(d)?.with_mpi("dole_loop_next", |core| {
             not_null("chunk_begin", chunk_begin).and(not_null("chunk_end", chunk_end))?;
-            let Some(chunk) = core.distributor.loops.next_chunk(&mut core.distributor.context)?
+            let Some(chunk) =
+                core.distributor.loops.next_chunk(&mut core.distributor.context, thread)?
             else {
                 return Ok(false);
             };
@@ -191,18 +231,14 @@ pub unsafe extern "C" fn dole_loop_end_gather(
     status(|| {
         entry(d)?.with_mpi(NAME, |core| {
             core.distributor.enter_loop_end()?;
-            let indices = core.distributor.loops.open_shape().map_or(0, |shape| shape.indices());
-            // SAFETY: the header's condition.
-            let (own, array) = or_default(unsafe {
-                arguments::required_output("results", results, indices, result_size)
-            });
-            core.distributor.loops.end(
-                &mut core.distributor.context,
-                NAME,
-                code,
-                own,
-                Some((array, result_size)),
-            )
+            let indices = core.distributor.loops.open_indices();
+            let array = arguments::array_bytes("results", indices, result_size)
+                .and_then(|length| outputs::variable("results", results, length));
+            let (own, gather) = (
+                array.as_ref().map(drop).map_err(Clone::clone),
+                array.ok().map(|array| (array, result_size)),
+            );
+            core.distributor.loops.end(&mut core.distributor.context, NAME, code, own, gather)
         })
     })
 }
@@ -230,8 +266,8 @@ pub unsafe extern "C" fn dole_loop_set_message(
     })
 }
 
-/// Local. The n-th failed range of the last loop, in index order, the same on every rank; false
-/// past the last. Any output may be NULL.
+/// Local. The n-th failed range of the last loop, in index order, the same on every rank; after
+/// dole_balance, of this rank's own items. False past the last. Any output may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dole_loop_failure(
     d: *const dole_distributor,
@@ -242,7 +278,7 @@ pub unsafe extern "C" fn dole_loop_failure(
 ) -> bool {
     value_or(false, || {
         entry(d)?.local("dole_loop_failure", |core| {
-            let Some(failure) = core.distributor.loops.failures.get(n) else { return Ok(false) };
+            let Some(failure) = core.distributor.loops.failures().get(n) else { return Ok(false) };
             // SAFETY: the header's condition.
             unsafe {
                 give(begin, failure.begin);

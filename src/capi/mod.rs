@@ -11,6 +11,12 @@ mod distributors;
 
 mod loops;
 
+mod outputs;
+
+mod owned;
+
+mod best;
+
 mod tasks;
 
 mod definitions;

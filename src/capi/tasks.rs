@@ -13,7 +13,8 @@ use super::types::{
 use crate::compose::Outcome;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status, fail};
-use crate::tasks::{Goal, Task, Yielded};
+use crate::owner::{Scene, Yielded};
+use crate::rank::{Goal, Task};
 
 /// Calls the program's callback of a task.
 fn dispatcher<'a>(
@@ -98,7 +99,7 @@ unsafe fn insert(
                 arguments::array_bytes("input", count, new.size)?,
             )?;
             let rules = arguments::rules(new.rules, new.rule_count)?;
-            give(id, tasks.insert(context, definitions, new.kind, inputs, count, rules)?);
+            give(id, tasks.insert(Scene { context, definitions }, new.kind, inputs, count, rules)?);
         }
         Ok(())
     })
@@ -164,7 +165,7 @@ pub extern "C" fn dole_run(d: *mut dole_distributor, count: i64, seconds: f64) -
                 fail!(Argument, "dole_run was given count {count} and {seconds} seconds; pass a count of 0 or more, and a number or INFINITY");
             }
             let Distributor { tasks, context, definitions, loops, .. } = distributor;
-            if loops.open_shape().is_some() {
+            if loops.is_open() {
                 fail!(State, "dole_run was called while a loop is open; call dole_loop_end first");
             }
             let goal = Goal { results: count as u64, within: (seconds < f64::INFINITY).then_some((seconds * 1e9) as u64) };
@@ -182,7 +183,7 @@ pub extern "C" fn dole_cancel(d: *mut dole_distributor, id: dole_id) -> c_int {
         entry(d)?.with_mpi(NAME, |core| {
             core.distributor.require_manager(NAME)?;
             let Distributor { tasks, context, definitions, .. } = &mut core.distributor;
-            tasks.cancel(context, definitions, id)
+            tasks.cancel(Scene { context, definitions }, id)
         })
     })
 }

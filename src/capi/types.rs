@@ -70,6 +70,19 @@ pub type dole_index_fn =
 pub type dole_range_fn = Option<
     unsafe extern "C" fn(begin: i64, end: i64, results: *mut c_void, user: *mut c_void) -> c_int,
 >;
+/// Computes one owned item. Working in place, the two pointers are equal.
+pub type dole_item_fn = Option<
+    unsafe extern "C" fn(input: *const c_void, result: *mut c_void, user: *mut c_void) -> c_int,
+>;
+/// Computes `count` neighbouring items of one owner, whose inputs and results lie end to end.
+pub type dole_items_fn = Option<
+    unsafe extern "C" fn(
+        count: i64,
+        inputs: *const c_void,
+        results: *mut c_void,
+        user: *mut c_void,
+    ) -> c_int,
+>;
 /// Combines two partial values; `into` covers the earlier indices.
 pub type dole_combine_fn =
     Option<unsafe extern "C" fn(into: *mut c_void, from: *const c_void, user: *mut c_void)>;

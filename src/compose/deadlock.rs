@@ -81,6 +81,9 @@ impl Engine {
         let Destination::Result(kind) = self.frames[self.roots[&id]].destination else {
             unreachable!("an insertion's gate gives its result")
         };
-        format!("task {id} ({:?})", definitions.name(kind))
+        match (self.guests.origin(id).0, kind) {
+            (origin, 0) => format!("task {origin}"),
+            (origin, _) => format!("task {origin} ({:?})", definitions.name(kind)),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::reach::Reach;
 use super::rules::{MAX_RULES, Nameable, RawRule, Rules};
 use super::shape::Shape;
 use super::{Effects, Kind};
@@ -17,6 +18,8 @@ const FIRST_DEFINED: Kind = 2_000_000_000;
 pub const FIRST_SERIALIZER: i64 = 1_000_000_000_000_000;
 /// The most of each: registered kinds, defined kinds, serializers, and lines summed over kinds.
 const MAX_COUNT: usize = 100_000_000;
+/// What the count of defined kinds leaves of a word.
+const DIGEST_BITS: u32 = u64::BITS - 1 - MAX_COUNT.ilog2();
 
 pub enum Form {
     Callback(String),
@@ -39,6 +42,7 @@ pub struct Definition {
     pub form: Form,
     pub shape: Shape,
     pub effects: Effects,
+    pub reach: Reach,
     fingerprint: u128,
 }
 
@@ -46,6 +50,8 @@ pub struct Definitions {
     ranks: usize,
     registered: Vec<Definition>,
     defined: Vec<Definition>,
+    /// For each number of defined kinds, that number and a digest of them.
+    stamps: Vec<u64>,
     places: Vec<u64>,
     uses_of_name: HashMap<String, u64>,
     lines: usize,
@@ -57,6 +63,7 @@ impl Definitions {
             ranks,
             registered: Vec::new(),
             defined: Vec::new(),
+            stamps: vec![0],
             places: Vec::new(),
             uses_of_name: HashMap::new(),
             lines: 0,
@@ -74,6 +81,7 @@ impl Definitions {
             form,
             shape: Shape::callback(),
             effects: Effects::default(),
+            reach: Reach::AnyRank,
             fingerprint,
         });
         Ok(self.registered(self.registered.len() as u32 - 1))
@@ -117,6 +125,7 @@ impl Definitions {
             form: Form::Bulk { part, count },
             shape,
             effects: self.get(part).effects,
+            reach: self.get(part).reach,
             fingerprint,
         })
     }
@@ -128,7 +137,8 @@ impl Definitions {
         // Rules say when and where, not what: a run on other ranks restores the same results.
         let fingerprint = self.fingerprint(body);
         let form = Form::Constrain(Box::new(Constrained { body, rules, lines }));
-        self.define(Definition { form, shape, effects: Effects::of(self, body, raw), fingerprint })
+        let (effects, reach) = (Effects::of(self, body, raw), Reach::of(self, body, raw));
+        self.define(Definition { form, shape, effects, reach, fingerprint })
     }
 
     pub fn check_kind(&self, kind: Kind) -> Result<()> {
@@ -147,6 +157,11 @@ impl Definitions {
         }
     }
 
+    /// Checks what another rank wants run here.
+    pub fn check_guest(&self, kind: Kind, rules: &[RawRule]) -> Result<()> {
+        self.check_run(kind, rules, Nameable::None).map(drop)
+    }
+
     /// Checks a child that has this many earlier siblings.
     pub fn check_spawn(&self, kind: Kind, rules: &[RawRule], siblings: usize) -> Result<()> {
         self.check_run(kind, rules, Nameable::Siblings(siblings)).map(drop)
@@ -161,6 +176,20 @@ impl Definitions {
 
     pub fn registered(&self, callback: u32) -> Kind {
         FIRST_REGISTERED + callback as Kind
+    }
+
+    /// Stands for all the kinds defined so far, so that another rank can tell if it has the same.
+    #[inline]
+    pub fn stamp(&self) -> u64 {
+        self.stamps[self.defined.len()]
+    }
+
+    /// Whether a kind means here what it does on the rank that made the `stamp`.
+    pub fn agrees_on(&self, kind: Kind, stamp: u64) -> bool {
+        let count = (stamp >> DIGEST_BITS) as usize;
+        self.callback(kind).is_some()
+            || ((kind.wrapping_sub(FIRST_DEFINED) as u32 as usize) < count
+                && self.stamps.get(count) == Some(&stamp))
     }
 
     /// A hash of names and structure. Journals hold it, so it must never change.
@@ -230,7 +259,8 @@ impl Definitions {
         let fingerprint = fingerprint(word, parts.len() as u64, prints);
         let effects =
             parts.iter().fold(Effects::default(), |all, &part| all | self.get(part).effects);
-        self.define(Definition { form: form(parts.into()), shape, effects, fingerprint })
+        let reach = parts.iter().fold(Reach::AnyRank, |all, &part| all.max(self.get(part).reach));
+        self.define(Definition { form: form(parts.into()), shape, effects, reach, fingerprint })
     }
 
     fn define(&mut self, definition: Definition) -> Result<Kind> {
@@ -241,6 +271,15 @@ impl Definitions {
         Need::NewWork
             .check(growth::<Definition>(self.defined.capacity(), self.defined.len() + 1), 0)?;
         self.defined.try_reserve(1)?;
+        self.stamps.try_reserve(1)?;
+        let digest = fingerprint(
+            "stamp",
+            self.stamp(),
+            [&definition.fingerprint.to_le_bytes()[..], &[definition.reach as u8]],
+        );
+        self.stamps.push(
+            (self.stamps.len() as u64) << DIGEST_BITS | digest as u64 >> (u64::BITS - DIGEST_BITS),
+        );
         self.defined.push(definition);
         self.lines = lines;
         Ok(FIRST_DEFINED + self.defined.len() as Kind - 1)

@@ -7,14 +7,15 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::frame::{Context, Destination, End, FrameKey, Frames, Output, State};
+use super::frame::{Context, Destination, End, FrameKey, Frames, Output, Run, State};
+use super::guests::{Guests, Start};
 use super::ids::IdMap;
-use super::jobs::{Offers, frame_of, ticket_of};
+use super::jobs::{Offers, Search, frame_of, ticket_of};
 use super::launch::Links;
 use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
 use super::unfold::Work;
-use super::value::Value;
-use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Report};
+use super::value::{Arguments, Value};
+use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Outcome, Reach, Report};
 use crate::error::{Result, fail};
 use crate::headroom::Need;
 use crate::schedule::Scheduler;
@@ -32,6 +33,12 @@ pub struct Engine {
     pub(super) work: Vec<Work>,
     pub(super) unpinned: Offers,
     pub(super) pinned: Offers,
+    pub(super) searched: Search,
+    pub(super) guests: Guests,
+    pub(super) errands: VecDeque<(u64, Start)>,
+    /// What this engine may unfold, and whether it offers portions.
+    reach: Reach,
+    pub(super) lends: bool,
     /// Callbacks that are offered or running.
     pub(super) callbacks: usize,
     pub(super) recalls: VecDeque<FrameKey>,
@@ -46,8 +53,13 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new() -> Self {
+    pub fn new(reach: Reach) -> Self {
         Self {
+            searched: Search::default(),
+            guests: Guests::default(),
+            errands: VecDeque::new(),
+            reach,
+            lends: false,
             scheduler: Scheduler::new(),
             frames: Frames::default(),
             roots: IdMap::default(),
@@ -63,6 +75,14 @@ impl Engine {
             branches: 0,
             no_inputs: Rc::default(),
         }
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    pub fn set_lending(&mut self, lends: bool) {
+        self.lends = lends;
     }
 
     /// Makes every refusal that [`Engine::insert`] would, and changes nothing.
@@ -101,7 +121,7 @@ impl Engine {
                 None => match earlier(rule.value) {
                     Earlier::Running(kind) => {
                         self.adopted.insert(rule.value);
-                        self.adopt(rule.value, kind)
+                        self.add_root(Context::of_insertion(rule.value), kind)
                     }
                     ended => {
                         links.add_ended(rule.type_, ended);
@@ -112,7 +132,16 @@ impl Engine {
             links.add_live(rule.type_, &mut self.frames[gate]);
         }
         let place = (Context::of_insertion(id), Destination::Result(kind));
-        let gate = self.launch(definitions, kind, input, rules, links, place);
+        let gate = if Reach::of(definitions, kind, raw) > self.reach {
+            let run = Run {
+                kind,
+                arguments: Arguments { input, inputs: None },
+                turns: Default::default(),
+            };
+            Some(self.launch_errand(definitions, run, (raw, rules), links, place))
+        } else {
+            self.launch(definitions, kind, input, rules, links, place)
+        };
         self.roots.insert(id, gate.expect("an insertion can be named, so it has a gate"));
         self.settle(definitions);
         Ok(())
@@ -121,7 +150,7 @@ impl Engine {
     /// The priority and insertion of the job that [`Engine::next_job`] would give.
     pub fn peek(&mut self) -> Option<(i64, Id)> {
         let context = &self.frames[self.unpinned.best(&self.frames)?].context;
-        Some((context.priority, context.root))
+        Some((context.priority, self.guests.origin(context.root).0))
     }
 
     /// About how many jobs it could give in a row.
@@ -143,6 +172,10 @@ impl Engine {
     pub fn complete(&mut self, definitions: &Definitions, ticket: u64, rank: i32, report: Report) {
         let frame = self.frames.remove(frame_of(ticket));
         self.callbacks -= 1;
+        if let (State::Lent(portion, arguments), Report::Declined) = (frame.state, &report) {
+            self.unfold(definitions, *portion, arguments, (frame.context, frame.destination));
+            return self.settle(definitions);
+        }
         self.take_report(definitions, frame.context, frame.destination, rank, report);
     }
 
@@ -164,7 +197,11 @@ impl Engine {
         rank: i32,
         report: Report,
     ) {
-        let gate = if self.adopted.remove(&id) { self.roots[&id] } else { self.adopt(id, kind) };
+        let gate = if self.adopted.remove(&id) {
+            self.roots[&id]
+        } else {
+            self.add_root(Context::of_insertion(id), kind)
+        };
         let destination = Destination::Part(gate, 0);
         self.take_report(definitions, Context::of_insertion(id), destination, rank, report);
     }
@@ -211,9 +248,30 @@ impl Engine {
         self.roots.len()
     }
 
+    /// How many jobs are offered or out.
+    #[inline]
+    pub fn jobs(&self) -> usize {
+        self.callbacks
+    }
+
+    /// Notes what the children of an insertion, of this kind if it is plain, have done in a guest.
+    pub fn credit(&mut self, id: Id, plain: Option<Kind>, effects: Effects) {
+        if let Some(kind) = plain.filter(|_| !self.roots.contains_key(&id)) {
+            self.adopted.insert(id);
+            self.add_root(Context::of_insertion(id), kind);
+        }
+        let all = self.spawned.entry(id).or_default();
+        *all = *all | effects;
+    }
+
     /// If something is pending and no callback can ever release it, cancels it and says what it was.
-    pub fn break_deadlock(&mut self, definitions: &Definitions) -> Option<String> {
-        if self.roots.is_empty() || self.callbacks > 0 || !self.adopted.is_empty() {
+    /// So many jobs and plain tasks that are out are known to be `waiting` for this engine's guests.
+    pub fn break_deadlock(&mut self, definitions: &Definitions, waiting: usize) -> Option<String> {
+        if self.roots.is_empty() || self.callbacks + self.adopted.len() > waiting {
+            return None;
+        }
+        if self.scheduler.relent() {
+            self.settle(definitions);
             return None;
         }
         let message = self.describe_deadlock(definitions);
@@ -263,42 +321,39 @@ impl Engine {
         Ok(rules)
     }
 
-    /// Gives a plain task, which started without the engine, an open gate.
-    fn adopt(&mut self, id: Id, kind: Kind) -> FrameKey {
-        let context = Context::of_insertion(id);
+    /// Gives a plain task or a guest, which started without this engine, an open gate.
+    pub(super) fn add_root(&mut self, context: Context, kind: Kind) -> FrameKey {
         let gate = self.frames.add(State::Running, context, Destination::Result(kind));
         let task = self.scheduler.add_active(gate);
         self.frames[gate].state = State::Open { task, output: Output::End };
-        self.roots.insert(id, gate);
+        self.roots.insert(context.root, gate);
         gate
     }
 
-    fn hand_out(&mut self, key: FrameKey) -> Job {
+    pub(super) fn hand_out(&mut self, key: FrameKey) -> Job {
         let frame = &mut self.frames[key];
-        let State::Offered { callback, arguments } =
+        let State::Offered { callback, portion, arguments } =
             std::mem::replace(&mut frame.state, State::Running)
         else {
             unreachable!("a callback is offered once")
         };
-        let Context { root, index, error, priority, on_rank, ranks, holds_serializer, .. } =
-            frame.context;
+        if let Some(portion) = &portion {
+            frame.state = State::Lent(portion.clone(), arguments.clone());
+        }
+        let Context { order, holds_serializer, .. } = frame.context;
         Job {
             ticket: ticket_of(key),
-            root,
             callback,
             input: arguments.input,
             inputs: arguments.inputs.unwrap_or_else(|| self.no_inputs.clone()),
-            index,
-            error,
-            priority,
-            order: frame.context.order,
-            on_rank,
-            ranks,
+            portion: portion.map(|portion| *portion),
+            heritage: self.guests.heritage(&frame.context),
+            order,
             holds_serializer,
         }
     }
 
-    fn take_report(
+    pub(super) fn take_report(
         &mut self,
         definitions: &Definitions,
         mut context: Context,
@@ -312,6 +367,10 @@ impl Engine {
         }
         let outcome = match report {
             Report::Ended(outcome) => Some(outcome.map(Value::Whole)),
+            Report::Joined(parts) => {
+                Some(Value::joining(parts).map_or_else(Outcome::from, Outcome::Value))
+            }
+            Report::Declined => unreachable!("only a portion is declined"),
             Report::Spawned { result, children } => {
                 self.spawn(definitions, result, children, (context, destination))
             }

@@ -4,7 +4,7 @@ use super::definitions::Form;
 use super::frame::{CONSUMED, Destination, End, Fork, FrameKey, Goal, Run, State};
 use super::unfold::Work;
 use super::value::Value;
-use super::{Definitions, Engine, Outcome};
+use super::{Definitions, Engine, Outcome, Portion};
 
 /// A bulk unfolds this many copies beyond those that the ranks need, so that short ones can be
 /// handed out in batches...
@@ -14,7 +14,17 @@ const CROWDED: usize = 1 << 17;
 
 impl Fork {
     pub fn new(source: Option<Run>, count: u64, goal: Goal) -> Self {
-        Self { source, count, begun: 0, live: 0, scheduled: false, goal, decided: None }
+        Self {
+            source,
+            count,
+            copies: 0..count,
+            each: 1,
+            begun: 0,
+            live: 0,
+            scheduled: false,
+            goal,
+            decided: None,
+        }
     }
 
     /// Takes in the end of a part, and returns it if it decides the whole.
@@ -74,24 +84,34 @@ impl Engine {
         {
             let part = match &definitions.get(source.kind).form {
                 Form::WhenAll(parts) | Form::WhenAny(parts) => parts[fork.begun as usize],
+                Form::Bulk { .. } if fork.each > 1 => source.kind,
                 &Form::Bulk { part, .. } => {
                     if fork.live >= definitions.copies_at_once(part).saturating_add(spare) {
                         fork.scheduled = false;
                         return;
                     }
-                    context.index = fork.begun as i64;
+                    context.index = (fork.copies.start + fork.begun) as i64;
                     part
                 }
                 _ => unreachable!("only these forms fork"),
             };
             let run = source.split_off(definitions, part);
             let destination = Destination::Part(key, fork.begun as u32);
+            let first = fork.copies.start + fork.begun * fork.each;
+            let copies = (fork.each > 1).then(|| first..fork.copies.end.min(first + fork.each));
             fork.begun += 1;
             fork.live += 1;
-            context.feeds_step &= matches!(fork.goal, Goal::Any { .. });
+            context.feeds_step &= copies.is_some() || matches!(fork.goal, Goal::Any { .. });
             context.order.branch = self.next_branch();
             self.work.push(Work::Advance(key));
-            self.work.push(Work::Begin(run, (context, destination)));
+            match copies {
+                Some(_) => self.offer_portion(
+                    Portion { kind: part, copies },
+                    run.arguments,
+                    (context, destination),
+                ),
+                None => self.work.push(Work::Begin(run, (context, destination))),
+            }
         } else if fork.live > 0 {
             fork.scheduled = false;
         } else {

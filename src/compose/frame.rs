@@ -1,7 +1,7 @@
 //! The tree of a running computation. A frame is a part that has begun and not ended.
 
 use std::cell::OnceCell;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -10,7 +10,7 @@ use slotmap::SlotMap;
 use super::rules::Placement;
 use super::shape::Reserved;
 use super::value::{Arguments, Gather, Value};
-use super::{Id, Kind, Order, Outcome};
+use super::{Id, Kind, Order, Outcome, Portion};
 use crate::error::Result;
 use crate::headroom::growth;
 use crate::schedule::TaskKey;
@@ -99,12 +99,15 @@ pub enum State {
         task: TaskKey,
         output: Output,
     },
-    /// A callback that has not been handed out.
+    /// A callback, or else a portion, that has not been handed out.
     Offered {
         callback: u32,
+        portion: Option<Box<Portion>>,
         arguments: Arguments,
     },
     Running,
+    /// A portion that is out, and may come back.
+    Lent(Box<Portion>, Arguments),
     /// A `then`, before its last step.
     Sequence {
         kind: Kind,
@@ -132,6 +135,9 @@ pub struct Fork {
     /// The definition from which further parts come. Children are all there from the start.
     pub source: Option<Run>,
     pub count: u64,
+    /// Of a bulk: its copies, and how many of them make one part.
+    pub copies: Range<u64>,
+    pub each: u64,
     pub begun: u64,
     pub live: u64,
     /// Whether work on the stack will return to this fork.

@@ -1,7 +1,7 @@
 //! The order in which active callbacks are offered, and the tickets that name them.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use slotmap::{Key, KeyData};
 
@@ -56,6 +56,32 @@ impl Offers {
     }
 }
 
+/// The offers of guests, which are taken from both ends.
+#[derive(Default)]
+pub struct Search(BTreeSet<(Id, Order, FrameKey)>);
+
+impl Search {
+    pub fn push(&mut self, frame: FrameKey, context: &Context) {
+        self.0.insert((context.root, context.order, frame));
+    }
+
+    pub fn remove(&mut self, frame: FrameKey, context: &Context) {
+        self.0.remove(&(context.root, context.order, frame));
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn take_newest(&mut self) -> Option<FrameKey> {
+        self.0.pop_first().map(|(.., frame)| frame)
+    }
+
+    pub fn take_oldest(&mut self) -> Option<FrameKey> {
+        self.0.pop_last().map(|(.., frame)| frame)
+    }
+}
+
 const TICKET_BIT: u64 = 1 << 63;
 
 /// A key is a 32-bit version above a 32-bit slot. A live key's version is odd, which leaves a bit
@@ -63,6 +89,11 @@ const TICKET_BIT: u64 = 1 << 63;
 pub fn ticket_of(frame: FrameKey) -> u64 {
     let key = frame.data().as_ffi();
     TICKET_BIT | (key >> 33 << 32) | (key & 0xffff_ffff)
+}
+
+#[inline]
+pub fn is_job(ticket: u64) -> bool {
+    ticket & TICKET_BIT != 0
 }
 
 pub fn frame_of(ticket: u64) -> FrameKey {

@@ -12,10 +12,12 @@ mod effects;
 mod engine;
 mod fork;
 mod frame;
+mod guests;
 mod ids;
 mod jobs;
 mod launch;
 mod names;
+mod reach;
 mod rules;
 mod shape;
 #[cfg(test)]
@@ -24,29 +26,34 @@ mod unfold;
 mod value;
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Status;
 pub use definitions::{Definitions, FIRST_SERIALIZER};
 pub use effects::Effects;
 pub use engine::Engine;
-pub use ids::IdSet;
+pub use guests::{Heritage, Start};
+pub use ids::{IdMap, IdSet};
+pub use jobs::is_job;
+pub use reach::Reach;
 pub use rules::{AFTER, INPUT, NOT_WITH, RawRule, named_tasks};
 
 pub type Kind = i32;
 pub type Id = i64;
 
 /// What a callback spawned.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Child {
     pub kind: Kind,
     pub input: Bytes,
     pub rules: Vec<RawRule>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     /// `Task` if a callback failed; otherwise why the library could not go on.
     pub status: Status,
@@ -54,7 +61,7 @@ pub struct Failure {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome<V = Bytes> {
     Value(V),
     Failed(Box<Failure>),
@@ -62,11 +69,25 @@ pub enum Outcome<V = Bytes> {
     Dropped,
 }
 
-/// How one callback ended, after its retries.
-#[derive(Clone, Debug)]
+/// How one job ended, after its retries.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Report {
     Ended(Outcome),
-    Spawned { result: Option<Bytes>, children: Vec<Child> },
+    Spawned {
+        result: Option<Bytes>,
+        children: Vec<Child>,
+    },
+    /// A value whose parts a next step may read apart.
+    Joined(Vec<Bytes>),
+    /// The job is a portion, and is to be unfolded where it came from.
+    Declined,
+}
+
+/// A whole computation that one rank unfolds for another: a kind, or some copies of a bulk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Portion {
+    pub kind: Kind,
+    pub copies: Option<Range<u64>>,
 }
 
 /// A job's place among those of its insertion, lowest first. No two that are live have the same.
@@ -78,23 +99,18 @@ pub struct Order {
     branch: u64,
 }
 
-/// A callback that may run now.
+/// A callback that may run now, or a portion.
 #[derive(Clone, Debug)]
 pub struct Job {
     /// Names the job until it completes. Bit 63 is set, so it is never an id.
     pub ticket: u64,
-    /// The insertion that it is part of.
-    pub root: Id,
     /// Its place in the order of registration.
     pub callback: u32,
     pub input: Bytes,
     pub inputs: Rc<[Bytes]>,
-    pub index: i64,
-    pub error: i32,
-    pub priority: i64,
+    pub portion: Option<Portion>,
+    pub heritage: Heritage,
     pub order: Order,
-    pub on_rank: Option<u32>,
-    pub ranks: u32,
     pub holds_serializer: bool,
 }
 
@@ -106,6 +122,8 @@ pub struct Ended {
     /// Of the callback that failed, or won, or else ended last; -1 if none ran.
     pub rank: i32,
     pub outcome: Outcome,
+    /// For a guest that feeds a step: the parts of its value, if it has any.
+    pub parts: Option<Rc<[Bytes]>>,
     /// Those of all that it spawned.
     pub spawned: Effects,
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::definitions::{Definitions, FIRST_SERIALIZER};
@@ -10,7 +11,7 @@ use crate::error::{Result, fail};
 use crate::schedule::{Claim, Claims};
 
 /// A `dole_rule`, unchecked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(C)]
 pub struct RawRule {
     pub type_: i32,

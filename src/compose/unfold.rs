@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use super::definitions::Form;
-use super::frame::{Destination, End, Fork, FrameKey, Goal, Output, Run, State};
+use super::frame::{Context, Destination, End, Fork, FrameKey, Goal, Output, Run, State};
+use super::guests::Guests;
 use super::launch::{Links, Place};
 use super::value::{Gather, Value};
-use super::{Definitions, Ended, Engine, Outcome};
+use super::{Definitions, Ended, Engine, Outcome, Portion};
 use crate::headroom::Need;
 use crate::schedule::Decision;
 
@@ -17,6 +18,12 @@ pub enum Work {
     Advance(FrameKey),
     /// End closed gates and offered callbacks, the last first.
     Cancel(Vec<FrameKey>),
+}
+
+/// Whether an offer is of a guest's search, and in no order with others.
+fn is_searched(context: &Context) -> bool {
+    Guests::is_free(context.root)
+        && (context.priority, context.ranks, context.holds_serializer) == (0, 1, false)
 }
 
 impl Engine {
@@ -57,14 +64,44 @@ impl Engine {
             }
             match frame.state {
                 State::Closed { .. } | State::Offered { .. } => unstarted.push(key),
-                State::Running => self.recalls.push_back(key),
+                State::Running | State::Lent(..) => self.recalls.push_back(key),
                 _ => frames.extend(self.frames.children(key)),
             }
         }
         self.work.push(Work::Cancel(unstarted));
     }
 
-    fn begin(&mut self, definitions: &Definitions, mut run: Run, place: Place) {
+    fn begin(&mut self, definitions: &Definitions, run: Run, place: Place) {
+        self.begin_here(definitions, run, place, true);
+    }
+
+    pub(super) fn offer(&mut self, state: State, (context, destination): Place) {
+        let frame = self.frames.add(state, context, destination);
+        self.callbacks += 1;
+        match context.on_rank {
+            Some(_) => self.pinned.push(frame, &context),
+            None if is_searched(&context) => self.searched.push(frame, &context),
+            None => self.unpinned.push(frame, &context),
+        }
+    }
+
+    pub(super) fn add_fork(&mut self, fork: Fork, (mut context, destination): Place) -> FrameKey {
+        context.order.fork = Reverse(self.completions);
+        self.frames.add(
+            State::Fork(Box::new(Fork { scheduled: true, ..fork })),
+            context,
+            destination,
+        )
+    }
+
+    /// Unless it `may_go` as one job, the outermost form is unfolded in this engine.
+    pub(super) fn begin_here(
+        &mut self,
+        definitions: &Definitions,
+        mut run: Run,
+        place: Place,
+        may_go: bool,
+    ) {
         let (mut context, mut destination) = place;
         let refusal = match self.frames.is_stopped(destination) {
             true => Some(Outcome::Cancelled),
@@ -83,13 +120,16 @@ impl Engine {
             match &definitions.get(run.kind).form {
                 Form::Callback(_) => {
                     let callback = definitions.callback(run.kind).expect("it is registered");
-                    let state = State::Offered { callback, arguments: run.arguments };
-                    let frame = self.frames.add(state, context, destination);
-                    self.callbacks += 1;
-                    return match context.on_rank {
-                        Some(_) => self.pinned.push(frame, &context),
-                        None => self.unpinned.push(frame, &context),
-                    };
+                    let state =
+                        State::Offered { callback, portion: None, arguments: run.arguments };
+                    return self.offer(state, (context, destination));
+                }
+                // The rank that runs one step then has the next one's input.
+                Form::Then(_) | Form::UponError { .. }
+                    if may_go && self.may_lend(definitions, run.kind, &context) =>
+                {
+                    let portion = Portion { kind: run.kind, copies: None };
+                    return self.offer_portion(portion, run.arguments, (context, destination));
                 }
                 Form::Then(steps) if steps.len() == 1 => run.kind = steps[0],
                 Form::Then(steps) => {
@@ -122,12 +162,12 @@ impl Engine {
                 }
                 Form::WhenAll(parts) => break (parts.len() as u64, all()),
                 Form::WhenAny(parts) => break (parts.len() as u64, Goal::Any { first_part: None }),
-                &Form::Bulk { count, .. } => break (count, all()),
+                &Form::Bulk { count, .. } => {
+                    return self.fork_bulk(definitions, run, 0..count, (context, destination));
+                }
             }
         };
-        context.order.fork = Reverse(self.completions);
-        let fork = Fork { scheduled: true, ..Fork::new(Some(run), count, goal) };
-        let frame = self.frames.add(State::Fork(Box::new(fork)), context, destination);
+        let frame = self.add_fork(Fork::new(Some(run), count, goal), (context, destination));
         self.work.push(Work::Advance(frame));
     }
 
@@ -150,7 +190,9 @@ impl Engine {
             frame.state = State::Open { task, output };
             Destination::Part(gate, 0)
         };
-        self.begin(definitions, run, (context, destination));
+        if let Some(run) = self.send_errand(run, (context, destination)) {
+            self.begin(definitions, run, (context, destination));
+        }
     }
 
     fn cancel_unstarted(&mut self, key: FrameKey) {
@@ -206,22 +248,32 @@ impl Engine {
                     outcome = outcome.map(keep).map(Value::Whole);
                 }
             }
-            State::Offered { .. } => self.callbacks -= 1,
+            State::Offered { .. } => {
+                self.callbacks -= 1;
+                self.searched.remove(key, &frame.context);
+            }
             State::Sequence { turns, .. } | State::Guard { handler: Run { turns, .. } } => {
                 turns.give_up(&mut self.scheduler);
             }
-            State::Running | State::Fork(_) => {}
+            State::Running | State::Lent(..) | State::Fork(_) => {}
         }
         match frame.destination {
             Destination::Result(kind) => {
                 let id = frame.context.root;
                 self.roots.remove(&id);
-                let outcome = outcome.map(Value::into_bytes);
+                self.guests.forget(id);
+                let mut parts = None;
+                let outcome = outcome.map(|value| {
+                    let arguments = value.into_arguments();
+                    parts = arguments.inputs;
+                    arguments.input
+                });
                 self.ended.push_back(Ended {
                     id,
                     kind,
                     rank,
                     outcome,
+                    parts,
                     spawned: Default::default(),
                 });
             }

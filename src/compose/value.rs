@@ -35,6 +35,12 @@ impl Value {
         Value::Whole(Bytes::new())
     }
 
+    pub fn joining(parts: Vec<Bytes>) -> Result<Self> {
+        let mut joined = Joined { bytes: VecDeque::new(), parts: Some(Vec::new()) };
+        parts.into_iter().try_for_each(|part| joined.push(Value::Whole(part)))?;
+        Ok(Value::Joined(Box::new(joined)))
+    }
+
     pub fn into_arguments(self) -> Arguments {
         match self {
             Value::Whole(input) => Arguments { input, inputs: None },
@@ -84,6 +90,8 @@ impl Joined {
 /// Joins numbered values in order, as they arrive in any order.
 pub struct Gather {
     joined: Joined,
+    /// Whether each value is itself parts, of which the whole is made.
+    splices: bool,
     next: u64,
     /// Those from `next` on.
     early: VecDeque<Option<Value>>,
@@ -92,7 +100,11 @@ pub struct Gather {
 impl Gather {
     pub fn new(keep_parts: bool) -> Self {
         let joined = Joined { bytes: VecDeque::new(), parts: keep_parts.then(Vec::new) };
-        Self { joined, next: 0, early: VecDeque::new() }
+        Self { joined, splices: false, next: 0, early: VecDeque::new() }
+    }
+
+    pub fn splicing(self, splices: bool) -> Self {
+        Self { splices: splices && self.joined.parts.is_some(), ..self }
     }
 
     pub fn put(&mut self, number: u64, value: Value) -> Result<()> {
@@ -108,7 +120,14 @@ impl Gather {
         }
         let mut ready = Some(value);
         while let Some(value) = ready {
-            self.joined.push(value)?;
+            match value {
+                Value::Joined(part) if self.splices => part
+                    .parts
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|part| self.joined.push(Value::Whole(part)))?,
+                value => self.joined.push(value)?,
+            }
             self.next += 1;
             self.early.pop_front();
             ready = self.early.front_mut().and_then(Option::take);

@@ -2,27 +2,31 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::Distributor;
-use crate::collective::Call;
+use crate::collective::{Call, DESTROY};
 use crate::error::Result;
 use crate::observe;
 use crate::options::Report;
+use crate::team::{self, Vote};
 use crate::transport::clock::SECOND;
-use crate::transport::{Link, Vote};
 
-const NAME: &str = "dole_destroy";
 /// How long a rank that is unwinding waits for the others to do so too.
 const GRACE: u64 = 2 * SECOND;
 
 impl Distributor {
     /// Collective. If it succeeds, [`Distributor::destroy`] must follow.
     pub fn agree_to_destroy(&mut self) -> Result<()> {
+        // A rank whose `dole_destroy` has just failed may never make another call.
+        if self.context.team.may_be_short() && self.enter_loop_end().is_ok() {
+            return self.vote_to_destroy(self.context.team.now() + GRACE).unwrap_or(Ok(()));
+        }
         let agreed = self
-            .enter(NAME)
-            .and_then(|()| Call::named(NAME).agree(&self.context.team, Ok(()), Vote::default()));
+            .enter(DESTROY)
+            .and_then(|()| Call::named(DESTROY).agree(&self.context.team, Ok(()), Vote::default()));
         // A broken team cannot agree, and its ranks leave one by one.
         if self.context.team.check_whole().is_err() { Ok(()) } else { agreed.map(drop) }
     }
@@ -30,39 +34,46 @@ impl Distributor {
     /// Like [`Distributor::agree_to_destroy`], but breaks the team if the others do not follow
     /// soon. Meanwhile it fails each of their other calls, which makes them unwind too.
     pub fn give_up(&mut self) {
-        let (call, can_vote) =
-            (Call::named(NAME), self.enter_loop_end().is_ok() && self.loops.open_shape().is_none());
-        let team = &self.context.team;
-        let until = team.now() + GRACE;
-        while can_vote && team.now() < until {
-            team.cast(call.vote(&Ok(()), Vote::default()));
-            let tally =
-                team.wait_for(|| team.tally().map(Some).or((team.now() >= until).then_some(None)));
-            let Ok(Some(tally)) = tally else { break };
-            if call.judge(team, Ok(()), tally).is_ok() {
-                return;
-            }
+        let until = self.context.team.now() + GRACE;
+        if self.enter_loop_end().is_err() || self.loops.is_open() {
+            return self.context.team.announce_departure();
         }
-        team.announce_departure();
+        while let Some(Err(_)) = self.vote_to_destroy(until) {}
+    }
+
+    /// One round, unless that takes `until` a time; then this rank departs.
+    fn vote_to_destroy(&self, until: u64) -> Option<Result<()>> {
+        let (call, team) = (Call::named(DESTROY), &self.context.team);
+        let tally = (team.now() < until).then(|| {
+            team.cast(call.vote(&Ok(()), Vote::default()));
+            team.wait_for(|| team.tally().map(Some).or((team.now() >= until).then_some(None)))
+                .ok()
+                .flatten()
+        });
+        let verdict = tally.flatten().map(|tally| call.judge(team, Ok(()), tally).map(drop));
+        if verdict.is_none() {
+            team.announce_departure();
+        }
+        verdict
     }
 
     /// Collective, unless the team is broken.
     pub fn destroy(mut self) -> Result<()> {
         let team = &self.context.team;
         let written = team.check_whole().and_then(|()| self.write_observations());
-        let drained = team.check_whole().and_then(|()| team.drain());
+        let drained = team.check_whole().and_then(|()| team::drain(team));
         // The journal's lock goes before any rank can return and create another distributor.
         self.close_journal();
         if drained.is_err() {
-            self.context.team.leave();
+            self.context.team.announce_departure();
             return Ok(());
         }
-        self.tasks.free().and(self.context.team.free()).and(written)
+        Rc::into_inner(self.context.team).expect("the handle is gone").free().and(written)
     }
 
     /// After a distributor that its deadline stopped, the next is another attempt at its work.
     fn close_journal(&mut self) {
-        let was_stopped = self.context.deadline.has_stopped_work(&self.context.options);
+        let was_stopped = self.context.deadline.has_stopped_work();
         if let Some(journal) = self.context.journal.take() {
             journal.into_inner().close(was_stopped);
         }
@@ -91,19 +102,17 @@ impl Distributor {
         if !options.records() {
             return Ok(());
         }
-        let mine = (team.exchanges(), Bytes::from(self.context.recorder.encode()));
-        let gathered = team.gather(Some(mine), team.place.ranks as u64)?;
-        team.broadcast(|| {
-            let (exchanges, ranks): (Vec<u64>, Vec<Vec<u8>>) = gathered
-                .into_iter()
-                .map(|(_, (exchanges, record))| (exchanges, record.into()))
-                .unzip();
+        let mine = Bytes::from(self.context.recorder.encode());
+        let (exchanges, gathered) = (team.mail().arrivals(), team::gather(team, Some(mine))?);
+        team::broadcast(team, || {
+            let ranks: Vec<Vec<u8>> =
+                gathered.into_iter().map(|(_, record)| record.into()).collect();
             let run = observe::Run {
                 kind_names: &self.names,
-                manager: team.place.manager,
-                hosts: team.place.pools,
-                link: &team.link,
-                exchanges: exchanges.iter().sum(),
+                manager: team.place().manager,
+                hosts: team.place().hosts,
+                link: team.description(),
+                exchanges,
                 ranks: &ranks,
                 journal: self.context.journal.as_ref().map(|journal| journal.borrow().tally()),
             };

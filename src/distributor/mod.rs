@@ -7,14 +7,15 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::collective::{Argument, Call, STAND_IN};
 use crate::compose::{Definitions, Kind};
-use crate::context::Context;
-use crate::error::{Error, Result, fail};
+use crate::context::{ASKED_TO_STOP, Context};
+use crate::error::{Error, Result, Status, fail};
 use crate::loops::Loops;
 use crate::observe::FileNumber;
-use crate::options::Environment;
+use crate::options::{Environment, Options};
+use crate::rank::Tasks;
 use crate::resume::Numbering;
-use crate::tasks::Tasks;
-use crate::transport::Vote;
+use crate::team::Vote;
+use crate::transport::SignalGuard;
 
 pub struct Distributor {
     pub context: Context,
@@ -28,6 +29,7 @@ pub struct Distributor {
     file_number: FileNumber,
     /// Those of the registered kinds.
     names: Vec<String>,
+    signal: Option<SignalGuard>,
 }
 
 impl Distributor {
@@ -35,29 +37,35 @@ impl Distributor {
     #[inline]
     pub fn enter(&mut self, name: &'static str) -> Result<()> {
         self.enter_loop_end()?;
-        match self.loops.open_shape() {
-            Some(_) => self.loops.refuse_while_open(&mut self.context, name),
-            None => Ok(()),
+        match self.loops.is_open() {
+            true => self.loops.refuse_while_open(&mut self.context, name),
+            false => Ok(()),
         }
     }
 
     #[inline]
     pub fn enter_loop_end(&mut self) -> Result<()> {
-        self.tasks.release_workers(&self.context, &self.definitions);
+        self.tasks.dismiss_groups(&self.context.team);
         self.context.team.check_whole()
+    }
+
+    /// Whether this rank inserts tasks.
+    #[inline]
+    pub fn is_manager(&self) -> bool {
+        self.context.options.all_manage || self.context.team.place().is_manager()
     }
 
     #[inline]
     pub fn require_manager(&mut self, name: &str) -> Result<()> {
-        let place = &self.context.team.place;
-        if !place.is_manager() {
+        if !self.is_manager() {
+            let place = self.context.team.place();
             let (rank, manager) = (place.rank, place.manager);
             fail!(
                 State,
                 "{name} was called on rank {rank}, but only the manager, rank {manager}, may; test dole_is_manager first"
             );
         }
-        self.tasks.check_whole(&self.context, &self.definitions)
+        self.tasks.check_whole(&self.context.team)
     }
 
     /// Collective.
@@ -65,19 +73,29 @@ impl Distributor {
         const NAME: &str = "dole_set_options";
         self.enter(NAME)?;
         let Context { team, options, .. } = &self.context;
-        let next = text.and_then(|text| options.with(text, &self.environment, team.place.ranks));
+        let names_deadline = text.as_ref().is_ok_and(|text| Options::names_deadline(text));
+        let next = text.and_then(|text| options.with(text, &self.environment, team.place().ranks));
         let listing = next.as_ref().unwrap_or(options).listing();
         let arguments: Vec<_> = listing.iter().map(|option| Argument::Text(option)).collect();
         let own = next.as_ref().map_err(Error::clone).and_then(|next| {
             options.check_change(next, self.tasks.outstanding() > 0)?;
-            opening::check_outputs(next, &team.place)
+            opening::check_outputs(next, team.place())
         });
-        Call { name: NAME, arguments: &arguments }.agree(team, own, Vote::default())?;
-        self.adopt(next?);
+        let vote = Vote { sums: [names_deadline.into(), 0, 0], ..Vote::default() };
+        let (tally, next) =
+            (self.context.agree(Call { name: NAME, arguments: &arguments }, own, vote)?, next?);
+        if next.deadline != options.deadline
+            || (tally.sums[0] > 0 && tally.flags & ASKED_TO_STOP != 0)
+        {
+            self.context.deadline.renew();
+        }
+        self.adopt(next);
         Ok(())
     }
 
-    fn adopt(&mut self, options: crate::options::Options) {
+    fn adopt(&mut self, options: Options) {
+        self.signal =
+            options.stop_on.map(|signal| SignalGuard::new(signal, self.context.deadline.flag()));
         self.context.recorder.set_tracing(options.trace.is_some());
         self.context.options = options;
     }
@@ -111,12 +129,27 @@ impl Distributor {
         Ok(kind)
     }
 
+    /// Collective.
+    pub fn reset_best(&mut self, value: f64) -> Result<()> {
+        const NAME: &str = "dole_best_reset";
+        self.enter(NAME)?;
+        let argument = format!("value={value:?}");
+        let own = if value.is_nan() {
+            Err(Status::Argument.because("`value` is NaN; pass a number or INFINITY"))
+        } else {
+            Ok(())
+        };
+        let (call, team) =
+            (Call { name: NAME, arguments: &[Argument::Text(&argument)] }, &self.context.team);
+        team.reset_best(value, || call.agree(team, own, Vote::default()).map(drop))
+    }
+
     /// Collective: fails whichever call the other ranks make.
     pub fn refuse(&mut self, error: Error) -> Result<()> {
         self.enter_loop_end()?;
-        match self.loops.open_shape() {
-            Some(_) => self.loops.end(&mut self.context, STAND_IN, 0, Err(error), None),
-            None => Call::named(STAND_IN)
+        match self.loops.is_open() {
+            true => self.loops.end(&mut self.context, STAND_IN, 0, Err(error), None),
+            false => Call::named(STAND_IN)
                 .agree(&self.context.team, Err(error), Vote::default())
                 .map(drop),
         }

@@ -1,6 +1,9 @@
 //! Creating a distributor.
 
 use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::Distributor;
 use crate::collective::{Call, differing_arguments};
@@ -11,9 +14,10 @@ use crate::error::Result;
 use crate::loops::Loops;
 use crate::observe::{self, FileNumber, Recorder};
 use crate::options::{Environment, Options, Report};
+use crate::rank::Tasks;
 use crate::resume::{Numbering, Recovery};
-use crate::tasks::Tasks;
-use crate::transport::{Comm, Place, Team, Vote, clock, decode, encode};
+use crate::team::{self, Team, Vote};
+use crate::transport::{Comm, Connection, Place, clock, connect, decode, encode};
 
 const NAME: &str = "dole_create";
 
@@ -51,28 +55,48 @@ fn agree_on_options(
 
 impl Distributor {
     /// Collective. `text` is the options, or what this rank found wrong with its arguments.
-    /// `is_nested` if this rank is in a callback, or the body of a loop.
-    pub fn create(comm: Comm, text: Result<&str>, is_nested: bool) -> Result<Distributor> {
+    /// `is_nested` if this rank is in a callback, or the body of a loop. Setting `stop` stops its work.
+    pub fn create(
+        comm: Comm,
+        text: Result<&str>,
+        is_nested: bool,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Distributor> {
         let (options, environment) = match agree_on_options(&comm, text, is_nested) {
             Ok(agreed) => agreed,
             Err(error) => return comm.free().and(Err(error)),
         };
-        let (team, mut region) =
-            Team::form(comm, &options, |seats| Loops::room(seats) + Tasks::room(&options, seats))?;
-        let place = &team.place;
+        let connection = connect(comm, &options, |seats| Distributor::room(&options, seats))?;
+        Distributor::open(connection, options, environment, stop)
+    }
+
+    /// The shared memory that a host of so many ranks needs.
+    pub fn room(options: &Options, seats: usize) -> usize {
+        Team::room(seats) + Loops::room(options, seats) + Tasks::room(options, seats)
+    }
+
+    /// Collective, on any link.
+    pub fn open(
+        connection: Connection,
+        options: Options,
+        environment: Environment,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Distributor> {
+        let (team, mut region) = Team::new(connection);
+        let place = team.place();
         let folder = options.journal.as_deref().filter(|_| place.is_manager());
         let journal = check_outputs(&options, place).and_then(|()| {
             folder.map(|folder| Recovery::open(folder, options.resume, place.ranks)).transpose()
         });
         let (loops, tasks) =
-            (Loops::new(&mut region, place), Tasks::new(&mut region, &options, place));
+            (Loops::new(&mut region, &options, place), Tasks::new(&mut region, &options, place));
         let own = journal.as_ref().map(drop).map_err(Clone::clone);
         if let Err(error) = Call::named(NAME).agree(&team, own, Vote::default()) {
-            return team.drain().and_then(|()| team.free()).and(Err(error));
+            return team::drain(&team).and_then(|()| team.free()).and(Err(error));
         }
         let journal = journal?;
         let numbered = match options.journal {
-            Some(_) => team.broadcast(|| journal.as_ref().map(Recovery::numbered))?,
+            Some(_) => team::broadcast(&team, || journal.as_ref().map(Recovery::numbered))?,
             None => None,
         };
         let (numbering, file_number) = (numbered.map(Numbering::begin), FileNumber::next());
@@ -80,9 +104,9 @@ impl Distributor {
         recorder.share_trace_among(place.ranks);
         let definitions = Definitions::new(place.ranks);
         let context = Context {
-            team,
+            team: Rc::new(team),
             options: Options::default(),
-            deadline: Deadline::default(),
+            deadline: Deadline::new(stop),
             journal: journal.map(RefCell::new),
             recorder,
             note: Note::default(),
@@ -96,6 +120,7 @@ impl Distributor {
             numbering,
             file_number,
             names: Vec::new(),
+            signal: None,
         };
         distributor.adopt(options);
         Ok(distributor)

@@ -1,121 +1,177 @@
-//! Ends a loop: delivers what is still on its way, and reaches one verdict.
+//! Goes from pass to pass, and ends a loop: delivers what is on its way, and reaches one verdict.
 
-use super::Loops;
-use super::run::{Run, Running, Work};
+use std::ops::Range;
+
+use super::run::{
+    HAS_FAILURES, HAS_FAULT, Harvest, LEFT_EARLY, PAST_DEADLINE, Running, STOPPED, Step, Terms,
+};
 use crate::collective::Call;
-use crate::context::Context;
-use crate::error::{Result, Status, fail};
+use crate::error::{Result, Status};
 use crate::resume::Stopped;
-use crate::transport::{Link, Vote};
+use crate::team::{self, Vote};
 
-/// Flags of the closing vote: the rank means to end the loop; it saw the deadline pass with work
-/// in hand; it ended an iterator loop with chunks left.
-pub const ENDS: u64 = 2;
-pub const PAST_DEADLINE: u64 = 4;
-pub const LEAVES_EARLY: u64 = 8;
-
-impl Running<'_> {
-    /// Collective: waits until every rank's results and records are where they are wanted.
-    /// Returns the flags of the vote as well, which an error would hide.
-    pub fn settle(
-        &mut self,
-        work: &mut impl Work,
-        call: Call,
-        own: Result<()>,
-        flags: u64,
-    ) -> Result<(u64, Result<Vote>)> {
-        self.tend(work);
-        self.wait_while(work, |running| {
-            let Run { records, done, .. } = &*running.run;
-            !running.delivery.outbox.is_empty()
-                || records.as_ref().is_some_and(|records| !records.has_sent(*done))
-        })?;
-        let run = &self.run;
-        let letters = run.records.as_ref().map_or(0, |records| records.sent);
-        let vote = Vote {
-            flags: flags | if run.past_deadline { PAST_DEADLINE } else { 0 },
-            sums: [self.delivery.posted, letters, run.done, (!run.failures.is_empty()).into()],
-            ..Vote::default()
-        };
-        let mut verdict = own.clone().and(self.run.fault.clone());
-        let mut tally = self.round(work, call.vote(&verdict, vote))?;
-        if tally.flags & ENDS != 0 {
-            let [posted, letters, ..] = tally.sums;
-            let is_manager = self.context.team.place.is_manager();
-            self.wait_while(work, |running| {
-                let records = running.run.records.as_ref().filter(|_| is_manager);
-                !running.delivery.is_complete(posted)
-                    || records.is_some_and(|r| !r.has_received(letters))
-            })?;
-            let records = self.run.records.take();
-            // Leaders must relay until all have their results, and a journal can still fail.
-            if records.is_some() || (self.context.team.place.pools > 1 && posted > 0) {
-                let written = records.map_or(Ok(()), |records| {
-                    let (progress, done, written) = records.end_pass(self.context);
-                    self.run.progress = (progress, done);
-                    written
-                });
-                verdict = own.and(self.run.fault.clone()).and(written);
-                tally = self.round(work, call.vote(&verdict, vote))?;
-            }
-        }
-        Ok((tally.flags, call.judge(&self.context.team, verdict, tally)))
-    }
-
-    fn round(&mut self, work: &mut impl Work, vote: Vote) -> Result<Vote> {
-        self.context.team.cast(vote);
-        let mut tally = None;
-        self.wait_while(work, |running| {
-            tally = running.context.team.tally();
-            tally.is_none()
-        })?;
-        Ok(tally.expect("the wait has ended"))
-    }
+/// What a rank does next.
+pub enum Next {
+    Run(Range<u64>),
+    /// It has run dry, and does not wait for the others.
+    Dry,
+    /// The loop has ended so on every rank.
+    Ended(Result<()>),
 }
 
-impl Loops {
-    /// Collective: the loop's outcome, from the `tally` of [`Running::settle`].
-    pub(super) fn conclude(
+impl Running<'_> {
+    /// Up to `most` consecutive items to run, if there are any. An error breaks the team.
+    #[inline]
+    pub fn next(&mut self, work: &mut impl Harvest, most: u64) -> Result<Next> {
+        loop {
+            match self.drive(work, most)? {
+                Step::Run(items) => return Ok(Next::Run(items)),
+                Step::Done(Some(tally)) => match self.end_pass(work, tally)? {
+                    Some(outcome) => return Ok(Next::Ended(outcome)),
+                    None => continue,
+                },
+                _ => return Ok(Next::Dry),
+            }
+        }
+    }
+
+    /// Collective: a whole loop, in which `run` runs each span of up to `most` items.
+    #[inline]
+    pub fn run_all<H: Harvest>(
         &mut self,
-        context: &mut Context,
-        run: Run,
-        tally: Result<Vote>,
-        (work, unplanned): (Stopped, u64),
+        work: &mut H,
+        most: u64,
+        mut run: impl FnMut(&mut Self, &mut H, Range<u64>),
     ) -> Result<()> {
-        if let (Some(progress), done) = run.progress {
-            progress.finish(context.team.now(), done, run.shape.items());
+        loop {
+            match self.next(work, most)? {
+                Next::Run(items) => run(self, work, items),
+                Next::Dry => unreachable!("a loop with callbacks lingers"),
+                Next::Ended(outcome) => return outcome,
+            }
         }
-        context.leave(run.entered);
-        self.latency = run.claims.supply.latency;
-        let Vote { flags, sums: [.., done, failing_ranks], .. } = tally?;
+    }
+
+    /// Collective: begins the journal's next pass if there is one, and otherwise ends the loop.
+    fn end_pass(&mut self, work: &mut impl Harvest, mut tally: Vote) -> Result<Option<Result<()>>> {
+        let mut left = self.run.left(&tally);
+        if self.run.terms().has_pulses && self.context.team.place().is_manager() {
+            self.wait_while(work, |running| running.gear.pulses.received() < tally.sums[2])?;
+        }
+        let mut restored = 0;
+        if self.run.terms().is_journalled {
+            let (team, journal) = (&self.context.team, self.context.journal.as_ref());
+            let journal = || journal.expect("the manager has it").borrow_mut();
+            let goes_on = tally.flags & STOPPED == 0;
+            match team::broadcast(team, || {
+                if goes_on { journal().next_pass(team.now()) } else { Ok(None) }
+            })? {
+                Ok(Some(pass)) => {
+                    // No rank may be looking for the last pass's work when this one's appears.
+                    team.agree(Vote::default(), |_| ())?;
+                    self.open_pass(Some(pass), work);
+                    return Ok(None);
+                }
+                Ok(None) => {}
+                Err(error) => self.fail(error),
+            }
+            let unplanned;
+            (restored, unplanned) = self.restore(work)?;
+            tally = self.deliver_again(work)?;
+            left += unplanned;
+        } else {
+            self.await_delivery(work, &tally)?;
+        }
+        self.gear.history.remember(self.run.terms().shape, self.run.past(self.context.team.now()));
+        let outcome = self.conclude(tally, left, restored)?;
+        self.context.team.learn_best(tally.most[0]);
+        Ok(Some(outcome))
+    }
+
+    /// On the manager: hands over what the journal has. Returns how many items that is, and how
+    /// many no pass has had.
+    fn restore(&mut self, work: &mut impl Harvest) -> Result<(u64, u64)> {
+        let mut bytes = Vec::new();
+        while let Some(journal) = &mut self.context.journal {
+            let (journal, now) = (journal.get_mut(), self.context.team.now());
+            match journal.next_restored(&mut bytes) {
+                Ok(Some(items)) => work.restore(items, &bytes, &mut self.gear.delivery),
+                ended => {
+                    let counts = journal.loop_counts();
+                    ended.and(journal.end_loop(now)).unwrap_or_else(|error| self.fail(error));
+                    return Ok(counts);
+                }
+            }
+            self.wait_for_readers(work)?;
+        }
+        Ok((0, 0))
+    }
+
+    /// Collective: delivers what ranks have posted since the pass ended.
+    pub fn deliver_again(&mut self, work: &mut impl Harvest) -> Result<Vote> {
+        self.reopen();
+        let Step::Done(Some(tally)) = self.drive(work, 1)? else {
+            unreachable!("nothing is left to run")
+        };
+        self.await_delivery(work, &tally).map(|()| tally)
+    }
+
+    fn await_delivery(&mut self, work: &mut impl Harvest, tally: &Vote) -> Result<()> {
+        let posted @ 1.. = tally.sums[1] else { return Ok(()) };
+        self.wait_while(work, |running| !running.gear.delivery.is_complete(posted))?;
+        // Leaders must relay until all have their results.
+        if self.context.team.place().hosts > 1 {
+            self.context.team.cast(Vote::default());
+            self.wait_while(work, |running| running.context.team.tally().is_none())?;
+        }
+        Ok(())
+    }
+
+    /// Collective: the loop's outcome. Only the manager knows all that is `left`, and `restored`.
+    fn conclude(
+        &mut self,
+        Vote { flags, .. }: Vote,
+        left: u64,
+        restored: u64,
+    ) -> Result<Result<()>> {
+        let (&Terms { shape, items, entered, is_journalled, .. }, is_owned) =
+            (self.run.terms(), self.run.terms().owned.is_some());
+        self.context.leave(entered);
+        let team = &self.context.team;
+        if let Some(progress) = self.run.progress().take() {
+            progress.finish(team.now(), (self.gear.pulses.counts().0 + restored).min(items), items);
+        }
+        let account = self.run.account();
+        if flags & HAS_FAULT != 0 {
+            let own = account.fault.take().map_or(Ok(()), Err);
+            return Ok(Call::named(shape.name).agree(team, own, Vote::default()).map(drop));
+        }
         let mut outcome = Ok(());
-        if failing_ranks > 0 {
-            let (failures, error) = run.failures.share(&context.team, failing_ranks)?;
-            (self.failures, outcome) = (failures, Err(error));
+        if flags & HAS_FAILURES != 0 {
+            let (failures, error) =
+                std::mem::take(&mut account.failures).share(self.context, is_owned)?;
+            (self.gear.failures, outcome) = (failures, Err(error));
         }
-        let left = run.claims.plan.positions.wrapping_sub(done);
         if flags & PAST_DEADLINE != 0 {
-            context.deadline.was_seen(&context.options);
-            let (all, items) =
-                (run.shape.items(), if run.shape.grain > 0 { "blocks" } else { "indices" });
-            let left = left + unplanned;
-            let message =
-                format!("the deadline passed with {left} of the loop's {all} {items} not run");
-            return context
-                .team
-                .broadcast(|| context.explain(Err(Status::Deadline.because(message)), work))?;
+            let noun = match shape.grain {
+                _ if is_owned => "items",
+                0 => "indices",
+                _ => "blocks",
+            };
+            let cause = self.context.deadline.cause(&self.context.options);
+            let error = Status::Deadline
+                .because(format!("{cause} with {left} of the loop's {items} {noun} not run"));
+            let work = if is_journalled || is_owned {
+                Stopped::JournalledLoop
+            } else {
+                Stopped::OtherLoop
+            };
+            self.context.deadline.note_stopped_work(team);
+            return team::broadcast(team, || self.context.explain(Err(error), work));
         }
-        if outcome.is_ok() && flags & LEAVES_EARLY != 0 {
-            let message = "the loop was cancelled: a rank called dole_loop_end before dole_loop_next returned false";
-            return Err(Status::Cancelled.because(message));
-        }
-        if outcome.is_ok() && left != 0 {
-            let due = run.claims.plan.positions;
-            fail!(
-                Internal,
-                "a loop ran {done} of its {due} items; please report this fault in Dole"
-            );
-        }
-        outcome
+        Ok(outcome.and(match flags & LEFT_EARLY {
+            0 => Ok(()),
+            _ => Err(Status::Cancelled.because("the loop was cancelled: a rank called dole_loop_end before dole_loop_next returned false")),
+        }))
     }
 }

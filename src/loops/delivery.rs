@@ -1,35 +1,39 @@
 //! Streams a loop's results to the ranks that want them, in bounded memory.
 
-use super::board::Board;
 use super::outbox::{Outbox, Store, unpack};
 use super::relay::Relay;
-use crate::transport::{Place, Region, Team};
+use crate::host::Board;
+use crate::team::Team;
+use crate::transport::{Place, Region};
 
-/// A rank that holds this much waits for readers before it computes more.
-const MOST_HELD: usize = 4 << 20;
+/// Enough for every rank to post while a reader is on its way.
+fn slots(seats: usize) -> usize {
+    seats.next_power_of_two().max(32) * 2
+}
 
 /// Who wants results. Only a round of votes can tell.
 #[derive(Clone, Copy, Default)]
 pub struct Audience {
     pub ranks: u64,
-    pub beyond_the_managers_pool: bool,
+    pub beyond_the_managers_host: bool,
 }
 
 pub struct Delivery {
-    pub outbox: Outbox,
+    outbox: Outbox,
     /// Whether another rank wants this one's results.
-    pub publishes: bool,
+    publishes: bool,
     /// The bytes that this rank has posted.
-    pub posted: u64,
+    posted: u64,
     /// The bytes that it has posted or read.
     seen: u64,
     wants: bool,
     /// False from `subscribe` until `start`. A rank that hears the vote first may post at once,
     /// before this one has anywhere to put what it would read.
     started: bool,
-    /// Whether every record passes this rank.
+    is_wanted: bool,
+    /// Whether every piece passes this rank.
     sees_all: bool,
-    /// For this pool's records, and for those of others.
+    /// For this host's pieces, and for those of others.
     local: Board,
     inbound: Board,
     relay: Option<Relay>,
@@ -37,10 +41,14 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn room(seats: usize) -> usize {
-        2 * Board::room(seats)
+        2 * Board::room(seats, slots(seats))
     }
 
     pub fn new(region: &mut Region, place: &Place) -> Delivery {
+        let &Place { seat, seats, .. } = place;
+        let mut board = || {
+            Board::new(region.carve(Board::room(seats, slots(seats))), seat, seats, slots(seats))
+        };
         Delivery {
             outbox: Outbox::default(),
             publishes: false,
@@ -48,32 +56,43 @@ impl Delivery {
             seen: 0,
             wants: false,
             started: false,
+            is_wanted: false,
             sees_all: false,
-            local: Board::new(region, place.seat, place.seats),
-            inbound: Board::new(region, place.seat, place.seats),
+            local: board(),
+            inbound: board(),
             relay: None,
         }
     }
 
     /// Before the vote that tells the [`Audience`].
     pub fn subscribe(&mut self, place: &Place, wants: bool) {
-        (self.wants, self.started) = (wants, false);
-        self.local.subscribe(wants || (place.pools > 1 && place.is_leader()));
-        self.inbound.subscribe(wants && place.pools > 1 && !place.is_leader());
+        (self.wants, self.started, self.relay) = (wants, false, None);
+        self.local.subscribe(wants || (place.hosts > 1 && place.is_leader()));
+        self.inbound.subscribe(wants && place.hosts > 1 && !place.is_leader());
     }
 
     pub fn start(&mut self, team: &Team, audience: Audience) {
-        let (place, downward) = (&team.place, audience.beyond_the_managers_pool);
-        let relays = place.pools > 1 && place.is_leader() && audience.ranks > 0;
+        let (place, downward) = (team.place(), audience.beyond_the_managers_host);
+        let relays = place.hosts > 1 && place.is_leader() && audience.ranks > 0;
         self.relay = relays.then(|| Relay::new(team, downward));
         self.sees_all = self.wants || (relays && (downward || place.is_manager()));
+        self.is_wanted = audience.ranks > 0;
         self.publishes = audience.ranks > u64::from(self.wants);
         (self.posted, self.seen, self.started) = (0, 0, true);
     }
 
     #[inline]
-    pub fn is_backed_up(&self) -> bool {
-        self.outbox.memory() > MOST_HELD
+    pub fn outbox(&mut self) -> &mut Outbox {
+        &mut self.outbox
+    }
+
+    #[inline]
+    pub fn publishes(&self) -> bool {
+        self.publishes
+    }
+
+    pub fn posted(&self) -> u64 {
+        self.posted
     }
 
     /// Whether this rank has its part of the `total` bytes posted, and has passed it on.
@@ -81,9 +100,9 @@ impl Delivery {
         (!self.sees_all || self.seen == total) && self.relay.as_ref().is_none_or(Relay::is_empty)
     }
 
-    /// Moves what can move within the pool; partial packets too if `urgent`.
+    /// Moves what can move within the host; partial packets too if `urgent`.
     pub fn pump(&mut self, store: &mut dyn Store, urgent: bool) -> bool {
-        if !self.started {
+        if !self.started || !self.is_wanted {
             return false;
         }
         let mut moved = false;
@@ -91,7 +110,7 @@ impl Delivery {
             let mut length = 0;
             if !self.local.post(|packet| {
                 self.outbox.pack(packet, store.array());
-                length = packet.length as u64;
+                length = packet.length() as u64;
             }) {
                 break;
             }
@@ -107,10 +126,10 @@ impl Delivery {
                         relay.forward(|unsent| packet.copy_to(unsent));
                     }
                     if !is_own {
-                        *seen += packet.length as u64;
+                        *seen += packet.length() as u64;
                     }
                     if !is_own && *wants {
-                        unpack(packet.length, |at, into| packet.read(at, into), store);
+                        unpack(packet.length(), |at, into| packet.read(at, into), store);
                     }
                 })
             {
@@ -120,15 +139,15 @@ impl Delivery {
         moved
     }
 
-    /// Moves what can move between pools.
+    /// Moves what can move between hosts.
     pub fn pump_link(&mut self, team: &Team, store: &mut dyn Store, urgent: bool) -> bool {
         let Some(relay) = &mut self.relay else { return false };
-        let received = relay.receive(team, &mut self.inbound, |records| {
-            self.seen += records.len() as u64;
+        let received = relay.receive(team, &mut self.inbound, |pieces| {
+            self.seen += pieces.len() as u64;
             if self.wants {
                 let read =
-                    |at: usize, into: &mut [u8]| into.copy_from_slice(&records[at..][..into.len()]);
-                unpack(records.len(), read, store);
+                    |at: usize, into: &mut [u8]| into.copy_from_slice(&pieces[at..][..into.len()]);
+                unpack(pieces.len(), read, store);
             }
         });
         relay.send(team, urgent) | received

@@ -1,72 +1,86 @@
-//! Index loops: claiming, chunk sizes, gathering and reducing. `docs/protocol.md` has the rules.
+//! Loops over indices, and over the items that ranks own. `docs/protocol.md` has the rules.
 
-mod bin;
-mod board;
-mod claims;
 mod close;
 mod delivery;
 mod failures;
+mod hand;
+mod history;
 mod iteration;
+mod joins;
 mod mapping;
 mod outbox;
+mod outputs;
+mod owned;
 mod plan;
-mod records;
 mod reduction;
 mod relay;
 mod run;
+mod shape;
 mod start;
-mod stock;
-mod supply;
+mod stride;
 #[cfg(test)]
 mod tests;
-mod tree;
 
 pub use failures::Failure;
+pub use outputs::{Outputs, Variable};
+pub use owned::{Buffers, OwnItems};
 pub use reduction::default_grain;
-pub use start::Shape;
+pub use shape::Shape;
 
-use crate::context::Context;
-use crate::pace::Pace;
+use crate::balance::{Balancer, Returns, Sizes, Work};
+use crate::options::Options;
+use crate::pulse::Pulses;
 use crate::transport::{Place, Region};
 use delivery::Delivery;
+use history::History;
 use iteration::Iteration;
-use run::{Run, Running};
-use stock::Stock;
 
 /// What a distributor keeps from one loop to the next.
 pub struct Loops {
-    stock: Stock,
-    /// Loops alternate between two stocks: a rank prepares the next loop while others of its pool
-    /// may still be tending the last, as they wait for its verdict.
-    next_stock: Stock,
+    gear: Gear,
+    open: Option<Box<Iteration>>,
+}
+
+/// What every loop uses.
+struct Gear {
+    balancer: Balancer,
+    returns: Returns,
     delivery: Delivery,
-    latency: Pace,
-    /// How many loops have started. A journal knows a loop by this.
-    started: u64,
-    open: Option<Iteration>,
-    /// Those of the last loop, on all ranks, in index order.
-    pub failures: Vec<Failure>,
+    pulses: Pulses,
+    history: History,
+    /// How many loops over indices have started, and how many over owned items.
+    started: [u64; 2],
+    /// Those of the last loop, in index order.
+    failures: Vec<Failure>,
 }
 
 impl Loops {
-    /// The shared memory that a pool of so many ranks needs.
-    pub fn room(seats: usize) -> usize {
-        2 * Stock::room(seats) + Delivery::room(seats)
+    /// The shared memory that a host of so many ranks needs.
+    pub fn room(options: &Options, seats: usize) -> usize {
+        Sizes::new(Work::Loops, options).room(seats) + Delivery::room(seats)
     }
 
-    pub fn new(region: &mut Region, place: &Place) -> Loops {
-        Loops {
-            stock: Stock::new(region, place.seats),
-            next_stock: Stock::new(region, place.seats),
+    pub fn new(region: &mut Region, options: &Options, place: &Place) -> Loops {
+        let sizes = Sizes::new(Work::Loops, options);
+        let gear = Gear {
+            balancer: Balancer::new(region, sizes, place),
+            returns: Returns::new(region, sizes, place),
             delivery: Delivery::new(region, place),
-            latency: Pace::default(),
-            started: 0,
-            open: None,
+            pulses: Pulses::default(),
+            history: History::default(),
+            started: [0; 2],
             failures: Vec::new(),
-        }
+        };
+        Loops { gear, open: None }
     }
 
-    fn running<'a>(&'a mut self, context: &'a mut Context, run: &'a mut Run) -> Running<'a> {
-        Running { context, stock: &self.stock, delivery: &mut self.delivery, run }
+    /// Whether a loop in place has begun and not ended.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn failures(&self) -> &[Failure] {
+        &self.gear.failures
     }
 }

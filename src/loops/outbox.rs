@@ -1,23 +1,23 @@
-//! Results that a rank has computed and not yet posted, and the records that they travel in.
+//! Results that a rank has computed and not yet posted, and the pieces that they travel in.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::board::{PACKET, Packet};
+use crate::host::{PACKET, Packet};
 
 /// Precedes `length` bytes of the result of `count` items from `first`, starting `offset` in.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Record {
+pub struct Piece {
     pub first: u64,
     pub count: u64,
     pub offset: u64,
     pub length: u64,
 }
 
-pub const RECORD: usize = size_of::<Record>();
+pub const PIECE: usize = size_of::<Piece>();
 
 /// Where a rank keeps the results that it wants.
 pub trait Store {
@@ -26,18 +26,18 @@ pub trait Store {
         &mut []
     }
 
-    /// Has `fill` copy a record's bytes to their place.
-    fn accept(&mut self, record: Record, fill: &dyn Fn(&mut [u8]));
+    /// Has `fill` copy a piece's bytes to their place.
+    fn accept(&mut self, piece: Piece, fill: &dyn Fn(&mut [u8]));
 }
 
-/// Stores each record of a packet of so many bytes, which `read` copies out by offset.
+/// Stores each piece of a packet of so many bytes, which `read` copies out by offset.
 pub fn unpack(length: usize, read: impl Fn(usize, &mut [u8]), store: &mut dyn Store) {
     let mut at = 0;
     while at < length {
-        let mut record = Record::zeroed();
-        read(at, bytemuck::bytes_of_mut(&mut record));
-        store.accept(record, &|into| read(at + RECORD, into));
-        at += RECORD + record.length as usize;
+        let mut piece = Piece::zeroed();
+        read(at, bytemuck::bytes_of_mut(&mut piece));
+        store.accept(piece, &|into| read(at + PIECE, into));
+        at += PIECE + piece.length as usize;
     }
 }
 
@@ -57,7 +57,7 @@ pub struct Outbox {
     entries: VecDeque<Entry>,
     /// How much of the first entry has been posted.
     posted: usize,
-    /// The bytes waiting to be posted, records aside, and those of them that are held here.
+    /// The bytes waiting to be posted, pieces aside, and those of them that are held here.
     waiting: usize,
     held: usize,
 }
@@ -69,7 +69,7 @@ impl Outbox {
 
     #[inline]
     pub fn fills_a_packet(&self) -> bool {
-        self.waiting + self.entries.len() * RECORD >= PACKET
+        self.waiting + self.entries.len() * PIECE >= PACKET
     }
 
     #[inline]
@@ -111,15 +111,15 @@ impl Outbox {
 
     /// Moves as much as fits into `packet`.
     pub fn pack(&mut self, packet: &mut Packet, array: &[u8]) {
-        while let Some(entry) = self.entries.front().filter(|_| packet.length + RECORD < PACKET) {
+        while let Some(entry) = self.entries.front().filter(|_| packet.length() + PIECE < PACKET) {
             let (bytes, held) = match &entry.source {
                 Source::Array(span) => (&array[span.clone()], 0),
                 Source::Held(bytes) => (&bytes[..], bytes.len()),
             };
-            let length = (bytes.len() - self.posted).min(PACKET - packet.length - RECORD);
+            let length = (bytes.len() - self.posted).min(PACKET - packet.length() - PIECE);
             let (first, count) = (entry.items.start, entry.items.end - entry.items.start);
-            let record = Record { first, count, offset: self.posted as u64, length: length as u64 };
-            packet.append(bytemuck::bytes_of(&record));
+            let piece = Piece { first, count, offset: self.posted as u64, length: length as u64 };
+            packet.append(bytemuck::bytes_of(&piece));
             packet.append(&bytes[self.posted..][..length]);
             self.posted += length;
             self.waiting -= length;

@@ -3,6 +3,8 @@
 //! An *item* is an index, or a block of a reduction, counted from zero. Items that a journal has
 //! restored are left out, and the rest are numbered densely as *positions*. A *unit* is a run of
 //! positions: a chunk of a named schedule, or the smallest chunk of the automatic one.
+//! Ranks queue *tickets*. Each stands for a unit, so that a rank's block of tickets can be spread
+//! over the loop in tiles.
 
 use std::ops::Range;
 
@@ -10,11 +12,14 @@ use crate::options::Schedule;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub schedule: Schedule,
-    pub workers: u64,
-    pub positions: u64,
-    pub units: u64,
+    schedule: Schedule,
+    workers: u64,
+    positions: u64,
+    units: u64,
     width: u64,
+    /// The units in a tile, and the tiles in each worker's block. Zero if tickets are units.
+    tile: u64,
+    tiles: u64,
     /// For a guided schedule, a unit and its first position. Claims rise, so it seldom restarts.
     guided: (u64, u64),
     /// Each run of items to do, after its first position. Empty if nothing was restored.
@@ -33,6 +38,8 @@ impl Plan {
             positions: 0,
             units: 0,
             width,
+            tile: 0,
+            tiles: 0,
             guided: (0, 0),
             gaps: Vec::new(),
         };
@@ -48,6 +55,66 @@ impl Plan {
             positions += length;
         }
         self.sized(positions)
+    }
+
+    /// Spreads each worker's share over about so many `tiles`, whose length is a power of two.
+    pub fn tiled(mut self, tiles: u64) -> Plan {
+        // Claims from a very long batch are not exact, and could cross the edge of a tile.
+        if self.schedule == Schedule::Auto && tiles > 1 && self.workers > 1 && self.units < 1 << 31
+        {
+            self.tile = (self.units / self.workers / tiles).next_power_of_two();
+            self.tiles = self.units / self.workers / self.tile;
+        }
+        self
+    }
+
+    #[inline]
+    pub fn schedule(&self) -> Schedule {
+        self.schedule
+    }
+
+    pub fn positions(&self) -> u64 {
+        self.positions
+    }
+
+    pub fn units(&self) -> u64 {
+        self.units
+    }
+
+    /// Under the automatic schedule: the tickets that a worker starts with.
+    pub fn share(&self, worker: u64) -> [Range<u64>; 2] {
+        let block = self.tile * self.tiles;
+        let (tiled, rest) = (block * self.workers, self.units - block * self.workers);
+        let start =
+            |worker: u64| tiled + worker * (rest / self.workers) + worker.min(rest % self.workers);
+        [worker * block..(worker + 1) * block, start(worker)..start(worker + 1)]
+    }
+
+    /// Under the static schedule: a worker's n-th unit.
+    pub fn dealt(&self, worker: u64, n: u64) -> Option<u64> {
+        n.checked_mul(self.workers)?.checked_add(worker).filter(|&unit| unit < self.units)
+    }
+
+    /// How many tickets from this one stand for consecutive units.
+    #[inline]
+    pub fn run_from(&self, ticket: u64) -> u64 {
+        match ticket < self.tile * self.tiles * self.workers {
+            true => self.tile - (ticket & (self.tile - 1)),
+            false => u64::MAX,
+        }
+    }
+
+    /// The positions of tickets that stand for consecutive units.
+    #[inline]
+    pub fn positions_of(&mut self, tickets: Range<u64>) -> Range<u64> {
+        let mut first = tickets.start;
+        if first < self.tile * self.tiles * self.workers {
+            let (tile, offset) = (first >> self.tile.ilog2(), first & (self.tile - 1));
+            let (worker, round) = (tile / self.tiles, tile % self.tiles);
+            // Each round starts one further on, so that costs with a period find no one rank.
+            first = (round * self.workers + (worker + round) % self.workers) * self.tile + offset;
+        }
+        self.start_of(first)..self.start_of(first + (tickets.end - tickets.start))
     }
 
     fn sized(mut self, positions: u64) -> Plan {
@@ -71,7 +138,7 @@ impl Plan {
 
     /// The first position of a unit, or the end.
     #[inline]
-    pub fn start_of(&mut self, unit: u64) -> u64 {
+    fn start_of(&mut self, unit: u64) -> u64 {
         if self.schedule == Schedule::Guided {
             if self.guided.0 > unit {
                 self.guided = (0, 0);

@@ -1,22 +1,26 @@
-//! `dole_reduce`. Each rank combines its neighbouring blocks, and the manager the rest.
+//! Loops that join values. Each rank combines its neighbouring blocks, and the manager the rest.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use bytes::Bytes;
+
 use super::Loops;
 use super::delivery::Delivery;
-use super::outbox::{Record, Store};
-use super::records::Records;
-use super::run::Work;
-use super::start::{Manner, Shape};
-use super::tree::{Combine, Node, Tree};
-use crate::context::Context;
+use super::joins::{Joins, Node};
+use super::outbox::{Piece, Store};
+use super::run::{Ending, Harvest, Running};
+use super::shape::Shape;
+use super::start::{Body, Manner};
+use crate::balance::Supply;
+use crate::context::{Context, Note};
 use crate::error::{Error, Result, Status, try_allocate};
+use crate::pulse::Pulses;
 use crate::resume::Pass;
+use crate::team::{self, Team};
 
 /// Part of every default reduction's bits, so it can never change.
-const DEFAULT_BLOCKS: u64 = 1 << 14;
+pub const DEFAULT_BLOCKS: u64 = 1 << 14;
 /// More than one run of neighbouring blocks can leave.
 const MOST_OWN_NODES: usize = 128;
 const MOST_OWN_BYTES: usize = 1 << 20;
@@ -25,67 +29,179 @@ pub fn default_grain(indices: u64) -> u64 {
     indices.div_ceil(DEFAULT_BLOCKS).max(1)
 }
 
-struct Sums<'a> {
-    size: usize,
-    combine: &'a mut Combine<'a>,
-    /// What this rank has computed and not handed over.
-    own: Tree,
-    /// On the manager: all that has been handed over, and values that have partly arrived.
-    all: Option<Tree>,
-    arriving: BTreeMap<u64, Vec<u8>>,
-    /// Blocks that go to the journal alone, and whether the total gets them only from there.
-    apart: Vec<Range<u64>>,
-    withheld: Vec<Range<u64>>,
-    complaint: &'a OnceCell<Error>,
+/// The program's side of a loop that joins.
+pub trait Joinable {
+    /// `into` is the earlier of the two.
+    fn combine(&mut self, into: &mut [u8], from: &[u8]);
+
+    /// Appends what else the journal records of some items.
+    fn save(&mut self, _items: Range<u64>, _into: &mut Vec<u8>) {}
+
+    fn restore(&mut self, _items: Range<u64>, _saved: &[u8]) {}
 }
 
-impl Sums<'_> {
-    fn hand_over(&mut self, node: Node, delivery: &mut Delivery) {
-        match &mut self.all {
-            Some(all) => all.insert(node, self.combine),
-            None => delivery.outbox.add_whole(node.first..node.first + node.count, node.value),
+impl<F: FnMut(&mut [u8], &[u8])> Joinable for F {
+    fn combine(&mut self, into: &mut [u8], from: &[u8]) {
+        self(into, from);
+    }
+}
+
+/// Calls the program's combine, and keeps its complaint.
+struct Joiner<J> {
+    program: J,
+    note: Note,
+    complaint: Option<Error>,
+}
+
+impl<J: Joinable> Joiner<J> {
+    fn combine(&mut self, into: &mut [u8], from: &[u8]) {
+        let before = self.note.take();
+        self.program.combine(into, from);
+        if let Some(text) = self.note.replace(before) {
+            self.complaint.get_or_insert_with(|| {
+                Status::Task.because(format!("the reduction's combine failed: {text}"))
+            });
         }
     }
 }
 
-impl Store for Sums<'_> {
-    fn accept(&mut self, record: Record, fill: &dyn Fn(&mut [u8])) {
-        let Record { first, count, offset, length } = record;
+pub struct Sums<J> {
+    size: usize,
+    joiner: Joiner<J>,
+    /// What this rank has computed and not handed over.
+    own: Joins,
+    /// On the manager: all that has been handed over, and values that have partly arrived.
+    all: Option<Joins>,
+    arriving: BTreeMap<u64, Vec<u8>>,
+    /// Blocks that go to the journal alone; and those that the total gets only from there.
+    apart: Vec<Range<u64>>,
+    withheld: Vec<Range<u64>>,
+}
+
+impl<J: Joinable> Sums<J> {
+    pub fn new(context: &Context, size: usize, program: J) -> Self {
+        Sums {
+            size,
+            joiner: Joiner { program, note: context.note.clone(), complaint: None },
+            own: Joins::default(),
+            all: context.team.place().is_manager().then(Joins::default),
+            arriving: BTreeMap::new(),
+            apart: Vec::new(),
+            withheld: Vec::new(),
+        }
+    }
+
+    pub fn program(&mut self) -> &mut J {
+        &mut self.joiner.program
+    }
+
+    /// A rank holds at least a block's value and the one it is combined with.
+    pub fn check_room(&self) -> Result<()> {
+        try_allocate(self.size.saturating_mul(2)).map(drop)
+    }
+
+    /// An empty buffer for a block's value.
+    pub fn buffer(&mut self) -> Result<Vec<u8>> {
+        let mut buffer = self.own.buffer();
+        buffer.clear();
+        if buffer.capacity() < self.size { try_allocate(self.size) } else { Ok(buffer) }
+    }
+
+    fn hand_over(&mut self, node: Node, delivery: &mut Delivery) {
+        match &mut self.all {
+            Some(all) => all.insert(node, &mut |into, from| self.joiner.combine(into, from)),
+            None if self.size == 0 => {}
+            None => delivery.outbox().add_whole(node.first..node.first + node.count, node.value),
+        }
+    }
+
+    fn record(&mut self, node: &Node, pulses: &mut Pulses) {
+        let items = node.first..node.first + node.count;
+        pulses.add(items.clone(), false, |into| {
+            self.joiner.program.save(items, into);
+            into.extend_from_slice(&node.value);
+        });
+    }
+
+    /// Takes the value of a block that has succeeded.
+    pub fn add(&mut self, block: u64, value: Vec<u8>, running: &mut Running) {
+        let node = Node { first: block, count: 1, value };
+        let is_among = |list: &[Range<u64>]| list.iter().any(|some| some.contains(&block));
+        let (is_apart, is_withheld) = (is_among(&self.apart), is_among(&self.withheld));
+        if is_apart {
+            self.record(&node, &mut running.gear.pulses);
+            if !is_withheld {
+                self.hand_over(node, &mut running.gear.delivery);
+            }
+            return;
+        }
+        self.own.insert(node, &mut |into, from| self.joiner.combine(into, from));
+        if self.own.len() > MOST_OWN_NODES.min(MOST_OWN_BYTES / self.size.max(1)).max(8) {
+            let pulses = running.run.terms().is_journalled.then_some(&mut running.gear.pulses);
+            self.release(&mut running.gear.delivery, pulses);
+        }
+        self.fault().into_iter().for_each(|error| running.fail(error));
+    }
+
+    /// Collective, after a loop that has succeeded: the total, if there was a block.
+    pub fn total(&mut self, team: &Team) -> Result<Option<Bytes>> {
+        team::broadcast(team, || {
+            let combine = &mut |into: &mut [u8], from: &[u8]| self.joiner.combine(into, from);
+            let total = self.all.take().and_then(|mut all| all.total(combine));
+            self.joiner.complaint.clone().map_or(Ok(total.map(Bytes::from)), Err)
+        })?
+    }
+}
+
+impl<J: Joinable> Store for Sums<J> {
+    fn accept(&mut self, Piece { first, count, offset, length }: Piece, fill: &dyn Fn(&mut [u8])) {
         let mut value = self.arriving.remove(&first).unwrap_or_else(|| vec![0; self.size]);
         fill(&mut value[offset as usize..][..length as usize]);
         match &mut self.all {
-            Some(all) if offset + length == self.size as u64 => {
-                all.insert(Node { first, count, value }, self.combine)
-            }
+            Some(all) if offset + length == self.size as u64 => all
+                .insert(Node { first, count, value }, &mut |into, from| {
+                    self.joiner.combine(into, from)
+                }),
             _ => _ = self.arriving.insert(first, value),
         }
     }
 }
 
-impl Work for Sums<'_> {
+impl<J> Supply for Sums<J> {}
+
+impl<J: Joinable> Harvest for Sums<J> {
     fn begin_pass(&mut self, pass: &Pass) {
         (self.apart, self.withheld) = (pass.apart.clone(), pass.items[..pass.sampled].to_vec());
     }
 
-    fn join(&mut self, into: &mut [u8], from: &[u8]) -> bool {
-        (self.combine)(into, from);
-        self.complaint.get().is_none()
-    }
-
-    fn release(&mut self, delivery: &mut Delivery, mut records: Option<&mut Records>) {
+    fn release(&mut self, delivery: &mut Delivery, mut pulses: Option<&mut Pulses>) {
         for node in self.own.drain() {
-            if let Some(records) = &mut records {
-                records.add(node.first..node.first + node.count, &node.value, false);
+            // What was combined wrongly must not reach the journal.
+            if let (Some(pulses), None) = (&mut pulses, &self.joiner.complaint) {
+                self.record(&node, pulses);
             }
             self.hand_over(node, delivery);
         }
     }
 
     fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
-        self.hand_over(
-            Node { first: items.start, count: items.end - items.start, value: bytes.to_vec() },
-            delivery,
-        );
+        let (saved, value) = bytes.split_at(bytes.len() - self.size);
+        self.joiner.program.restore(items.clone(), saved);
+        if self.size > 0 {
+            self.hand_over(
+                Node { first: items.start, count: items.end - items.start, value: value.to_vec() },
+                delivery,
+            );
+        }
+    }
+
+    fn join(&mut self, into: &mut [u8], from: &[u8]) -> bool {
+        self.joiner.combine(into, from);
+        self.joiner.complaint.is_none()
+    }
+
+    fn fault(&mut self) -> Option<Error> {
+        self.joiner.complaint.clone()
     }
 }
 
@@ -98,88 +214,61 @@ impl Loops {
         own: Result<()>,
         value: &mut [u8],
         mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
-        mut combine: impl FnMut(&mut [u8], &[u8]),
+        combine: impl FnMut(&mut [u8], &[u8]),
     ) -> Result<()> {
-        let is_manager = context.team.place.is_manager();
-        let (note, complaint) = (context.note.clone(), OnceCell::new());
-        let combine = &mut |into: &mut [u8], from: &[u8]| {
-            note.take();
-            combine(into, from);
-            if let Some(text) = note.take() {
-                complaint.get_or_init(|| {
-                    Status::Task.because(format!("the reduction's combine failed: {text}"))
-                });
-            }
+        let (mut sums, is_manager) =
+            (Sums::new(context, shape.size, combine), context.team.place().is_manager());
+        let manner = Manner {
+            body: Body::Block,
+            wants_results: is_manager,
+            limit: u64::MAX,
+            lingers: true,
+            recorded: (0, shape.size, 0),
+            has_outputs: false,
+            outputs: "",
         };
-        let all = is_manager.then(Tree::default);
-        let mut sums = Sums {
-            size: shape.size,
-            combine,
-            own: Tree::default(),
-            all,
-            arriving: BTreeMap::new(),
-            apart: Vec::new(),
-            withheld: Vec::new(),
-            complaint: &complaint,
-        };
-        // A rank holds at least a block's value and the one it is combined with.
-        let own = own.and_then(|()| try_allocate(shape.size.saturating_mul(2)).map(drop));
-        let manner = Manner { wants_results: is_manager, largest_bite: 128, lingers: true };
-        let most_nodes = MOST_OWN_NODES.min(MOST_OWN_BYTES / shape.size.max(1)).max(8);
-
-        self.run_passes(context, shape, manner, own, &mut sums, |running, sums| {
-            while let Some(items) = running.next_span(sums, 1)? {
-                let mut block = sums.own.buffer();
+        let run = &mut self.gear.start(
+            context,
+            shape,
+            manner,
+            own.and_then(|()| sums.check_room()),
+            &mut sums,
+        )?;
+        if is_manager {
+            context.recorder.reduction(
+                run.terms().ordinal,
+                shape.indices(),
+                shape.grain,
+                shape.size,
+            );
+        }
+        Running { context, gear: &mut self.gear, run }.run_all(
+            &mut sums,
+            1,
+            |running, sums, items| {
+                let Ok(mut block) = sums.buffer().map_err(|error| running.fail(error)) else {
+                    return;
+                };
+                running.context.note.take();
                 let mut call = || {
                     block.clear();
                     block.extend_from_slice(value);
                     body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
                 };
-                let code = match call() {
-                    0 => 0,
-                    code => running.retry(code, call),
-                };
-                let failure = (code != 0)
-                    .then(|| running.failed(items.clone(), code, running.stops_on_error()));
-                let is_among =
-                    |list: &[Range<u64>]| list.iter().any(|some| some.contains(&items.start));
-                match code {
-                    0 if is_among(&sums.apart) => {
-                        running
-                            .run
-                            .records
-                            .iter_mut()
-                            .for_each(|records| records.add(items.clone(), &block, false));
-                        if !is_among(&sums.withheld) {
-                            sums.restore(items.clone(), &block, running.delivery);
-                        }
-                    }
-                    0 => sums
-                        .own
-                        .insert(Node { first: items.start, count: 1, value: block }, sums.combine),
+                let ending = running.retry(items.clone(), call(), call, Bytes::new);
+                running.finished(items.clone(), items.clone(), ending);
+                match ending {
+                    Ending::Succeeded => sums.add(items.start, block, running),
                     // The identity closes the gap, which would keep its neighbours from combining.
-                    _ => sums.restore(items.clone(), value, running.delivery),
+                    Ending::Failed(_) => sums.restore(items, value, &mut running.gear.delivery),
+                    Ending::Unfinished => {}
                 }
-                if let Some(error) = complaint.get() {
-                    // What was combined wrongly must not reach the journal.
-                    sums.own = Tree::default();
-                    running.fail(error.clone());
+                if running.context.options.records() {
+                    running.restart_clock();
                 }
-                if sums.own.len() > most_nodes {
-                    sums.release(running.delivery, running.run.records.as_mut());
-                }
-                running.ran(items, failure.as_deref());
-            }
-            Ok(())
-        })?;
-
-        let total: Result<Option<Vec<u8>>> = context.team.broadcast(|| {
-            let total = sums.all.take().and_then(|mut all| all.total(sums.combine));
-            complaint.get().cloned().map_or(Ok(total), Err)
-        })?;
-        if let Some(total) = total? {
-            value.copy_from_slice(&total);
-        }
+            },
+        )?;
+        sums.total(&context.team)?.into_iter().for_each(|total| value.copy_from_slice(&total));
         Ok(())
     }
 }

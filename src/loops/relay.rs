@@ -1,13 +1,14 @@
-//! Carries results between pools, along the tree of their leaders.
+//! Carries results between hosts, along the tree of their leaders.
 //!
-//! A leader takes in records only when it has room to pass them on. Records never turn back, and
+//! A leader takes in pieces only when it has room to pass them on. Pieces never turn back, and
 //! the tree has no cycle, so that waiting cannot deadlock.
 
 use bytes::Bytes;
 
-use super::board::{Board, PACKET};
-use super::outbox::{RECORD, Record};
-use crate::transport::{Link, Tag, Team};
+use super::outbox::{PIECE, Piece};
+use crate::host::{Board, PACKET};
+use crate::team::{Team, tree};
+use crate::transport::Tag;
 
 const BATCH: usize = 96 << 10;
 const IN_FLIGHT: usize = 2;
@@ -22,20 +23,25 @@ struct Neighbour {
 #[derive(Default)]
 pub struct Relay {
     neighbours: Vec<Neighbour>,
-    /// Records from other pools that this one's other ranks have yet to be shown.
+    /// Pieces from other hosts that this one's other ranks have yet to be shown.
     unposted: Bytes,
 }
 
 impl Relay {
-    /// Without `downward`, only the manager's pool wants results.
+    /// Without `downward`, only the manager's host wants results.
     pub fn new(team: &Team, downward: bool) -> Relay {
-        let neighbour = |leader| Neighbour {
-            leader,
-            wants: downward || team.place.parent == Some(leader),
+        let (own, roster) = (team.place().host, team.roster());
+        let neighbour = |host| Neighbour {
+            leader: roster.leader(host),
+            wants: downward || host < own,
             unsent: Vec::new(),
         };
         Relay {
-            neighbours: team.place.neighbours().map(neighbour).collect(),
+            neighbours: tree::parent(own)
+                .into_iter()
+                .chain(tree::children(roster, own))
+                .map(neighbour)
+                .collect(),
             unposted: Bytes::new(),
         }
     }
@@ -49,7 +55,7 @@ impl Relay {
         self.onward(None).all(|unsent| unsent.len() < BATCH)
     }
 
-    /// Queues records of this pool, which `copy` appends.
+    /// Queues pieces of this host, which `copy` appends.
     pub fn forward(&mut self, copy: impl Fn(&mut Vec<u8>)) {
         self.onward(None).for_each(copy);
     }
@@ -63,8 +69,14 @@ impl Relay {
         let mut sent = false;
         for Neighbour { leader, unsent, .. } in &mut self.neighbours {
             let due = unsent.len() >= if urgent { 1 } else { BATCH };
-            if due && team.sending_to(*leader, Tag::LoopResults) < IN_FLIGHT {
-                team.send(*leader, Tag::LoopResults, &(), &[std::mem::take(unsent).into()]);
+            let is_theirs = |rank, tag| (rank, tag) == (*leader, Tag::LoopResults);
+            if due && team.link().unsent(&is_theirs).letters < IN_FLIGHT {
+                team.mail().stream(
+                    *leader,
+                    Tag::LoopResults,
+                    &(),
+                    &[std::mem::take(unsent).into()],
+                );
                 sent = true;
             }
         }
@@ -86,11 +98,13 @@ impl Relay {
             {
                 continue;
             }
-            let Some(letter) = team.receive_from::<()>(from, Tag::LoopResults) else { continue };
+            let Some(letter) = team.mail().read_stream::<()>(Tag::LoopResults, Some(from)) else {
+                continue;
+            };
             self.unposted = team.insist_on(letter.body).unwrap_or_default();
-            let records = self.unposted.clone();
-            self.onward(Some(from)).for_each(|unsent| unsent.extend_from_slice(&records));
-            keep(&records);
+            let pieces = self.unposted.clone();
+            self.onward(Some(from)).for_each(|unsent| unsent.extend_from_slice(&pieces));
+            keep(&pieces);
             self.post(team, inbound);
             moved = true;
         }
@@ -98,12 +112,12 @@ impl Relay {
     }
 
     fn post(&mut self, team: &Team, inbound: &mut Board) -> bool {
-        if team.place.seats == 1 {
+        if team.place().seats == 1 {
             self.unposted.clear();
         }
         let before = self.unposted.len();
         while !self.unposted.is_empty() {
-            let length = whole_records(&self.unposted);
+            let length = whole_pieces(&self.unposted);
             if !inbound.post(|packet| packet.append(&self.unposted[..length])) {
                 break;
             }
@@ -113,11 +127,11 @@ impl Relay {
     }
 }
 
-/// The length of the first records of `records` that fit in a packet.
-fn whole_records(records: &[u8]) -> usize {
+/// The length of the first pieces of `pieces` that fit in a packet.
+fn whole_pieces(pieces: &[u8]) -> usize {
     let mut length = 0;
-    while let Some(header) = records.get(length..length + RECORD) {
-        let next = length + RECORD + bytemuck::pod_read_unaligned::<Record>(header).length as usize;
+    while let Some(header) = pieces.get(length..length + PIECE) {
+        let next = length + PIECE + bytemuck::pod_read_unaligned::<Piece>(header).length as usize;
         if next > PACKET {
             break;
         }

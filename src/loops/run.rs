@@ -1,280 +1,818 @@
-//! A loop under way on one rank: hands out spans of items, and does the chores between them.
+//! A loop under way on one rank, and its step.
+//!
+//! A rank that runs dry votes with the number of items that it has finished, and goes on looking for
+//! work. A pass is over when the votes add up to all of its items, or when it has been stopped and
+//! every rank had heard so before it voted.
 
 use std::ops::Range;
 
-use super::claims::{Claim, Claims};
+use bytes::Bytes;
+
+use super::Gear;
 use super::delivery::Delivery;
 use super::failures::{Failure, Failures};
+use super::hand::Hand;
+use super::history::Past;
 use super::outbox::Store;
-use super::records::Records;
-use super::start::Shape;
-use super::stock::Stock;
-use super::supply::Setting;
+use super::plan::Plan;
+use super::shape::Shape;
+use super::stride::Stride;
+use crate::balance::{Batch, End, Giving, Header, LOST, Policy, Returns, Supply};
 use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::observe::{Label, Progress};
-use crate::options::Schedule;
+use crate::error::{Error, Result, Status};
+use crate::observe::{Item, Label, Progress};
+use crate::options::{OnError, Schedule};
+use crate::pulse::{LONG_CALLBACK, Pulses};
 use crate::resume::Pass;
+use crate::team::{Notice, Team, Vote};
 use crate::transport::clock::MICROSECOND;
-use crate::transport::{Link, Patience, Team};
+use crate::transport::{Patience, Tag};
 
-/// A look at the link costs a microsecond or two.
-const CHORE_INTERVAL: u64 = 100 * MICROSECOND;
+/// Flags of a vote. The rank: may still run items; has heard that the loop is stopped; has seen the
+/// deadline pass with work in hand; has had a callback fail, or has an error of another sort; has
+/// ended a loop in place early; and is in a call that belongs to the loop.
+const ACTIVE: u64 = 1 << 1;
+pub const STOPPED: u64 = 1 << 2;
+pub const PAST_DEADLINE: u64 = 1 << 3;
+pub const HAS_FAILURES: u64 = 1 << 4;
+pub const HAS_FAULT: u64 = 1 << 5;
+pub const LEFT_EARLY: u64 = 1 << 6;
+const IN_LOOP: u64 = 1 << 7;
+
+/// A rank waits for readers once it holds this many bytes of results, and one more for each so
+/// many nanoseconds that it has computed since: a reader in a long callback then holds up only
+/// ranks that make results faster than a slow network would take them.
+const LEAST_HELD: usize = 4 << 20;
+const MOST_HELD: usize = 256 << 20;
+const TIME_PER_BYTE_HELD: u64 = 32;
+/// In a very short loop, a mate finishes sooner than its work could be taken.
+const BEFORE_STEALING: u64 = 3 * MICROSECOND;
 
 /// What one sort of loop does with results.
-pub trait Work: Store {
-    /// Hands over any results that it has kept back.
-    fn release(&mut self, _: &mut Delivery, _: Option<&mut Records>) {}
-
-    /// Prepares for a pass.
+pub trait Harvest: Store + Supply {
     fn begin_pass(&mut self, _: &Pass) {}
 
+    /// Hands over any results that it has kept back.
+    fn release(&mut self, _: &mut Delivery, _: Option<&mut Pulses>) {}
+
+    /// On the manager: takes results from the journal.
+    fn restore(&mut self, _items: Range<u64>, _bytes: &[u8], _: &mut Delivery) {}
+
     /// Joins two values for the journal, and says whether it could.
-    fn join(&mut self, _: &mut [u8], _: &[u8]) -> bool {
+    fn join(&mut self, _into: &mut [u8], _from: &[u8]) -> bool {
         true
     }
 
-    /// On the manager: takes results from the journal.
-    fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery);
+    /// Takes in results that have come back from other ranks, and says whether there were any.
+    fn collect(&mut self, _: &Team, _: &mut Returns, _: &mut Account) -> bool {
+        false
+    }
+
+    /// An error that is not the body's.
+    fn fault(&mut self) -> Option<Error> {
+        None
+    }
+}
+
+/// What a rank has to say of its part.
+#[derive(Default)]
+pub struct Account {
+    /// In this pass.
+    pub done: u64,
+    /// Results sent to their owners, less those received.
+    pub returning: u64,
+    pub failures: Failures,
+    pub fault: Option<Error>,
+    pub flags: u64,
+}
+
+/// What stays the same throughout a loop.
+pub struct Terms {
+    pub shape: Shape,
+    pub label: Label,
+    pub ordinal: u64,
+    pub is_journalled: bool,
+    /// Whether ranks tell the manager of their work as they go.
+    pub has_pulses: bool,
+    /// This rank's number among those that run items.
+    pub worker: Option<u64>,
+    /// For owned items: the bytes that moving one moves, and whether to publish them unasked.
+    pub owned: Option<(u64, bool)>,
+    /// Before this, the rank starts no long callback unless it has been asked for work.
+    pub holds_until: u64,
+    /// False if the rank goes back to its program as soon as its host has nothing left to claim.
+    pub lingers: bool,
+    /// The items of all ranks, and the tiles of each.
+    pub items: u64,
+    pub tiles: u64,
+    pub began: u64,
+    pub entered: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Working,
+    /// It takes and runs work meanwhile.
+    Voted,
+    Over(Vote),
+}
+
+/// How a span has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Succeeded,
+    Failed(i32),
+    /// Its last attempt is yet to be made, by another rank or never.
+    Unfinished,
+}
+
+pub enum Step {
+    Run(Range<u64>),
+    Again,
+    Wait,
+    /// With the last tally, unless the rank has only run dry.
+    Done(Option<Vote>),
 }
 
 pub struct Run {
-    pub shape: Shape,
-    pub claims: Claims,
-    pub records: Option<Records>,
-    pub failures: Failures,
-    /// An error that is not a callback's.
-    pub fault: Result<()>,
-    /// How many items this rank has run.
-    pub done: u64,
-    pub past_deadline: bool,
-    pub entered: u64,
-    pub ordinal: u64,
-    /// On the manager, once a pass has settled: its progress line, and the items done.
-    pub progress: (Option<Progress>, u64),
-    /// The units of the current bite, when it began, and its positions that have not been run.
-    bite: Range<u64>,
-    bite_began: u64,
-    hand: Range<u64>,
+    terms: Terms,
+    plan: Plan,
+    /// The pass's items on all ranks, and the round that opened it.
+    due: u64,
+    epoch: u64,
+    state: State,
+    stride: Stride,
+    hand: Hand,
+    account: Account,
+    progress: Option<Progress>,
+    /// The spans that this rank has been dealt under the static schedule, and the items it has run.
+    dealt: u64,
+    ran: u64,
+    /// The tickets that it began with.
+    share: u64,
+    /// Set while the rank is in a call that does not belong to the loop.
+    is_astray: bool,
     /// The clock when last read.
     now: u64,
-    next_chores: u64,
+    next_look: u64,
+    /// How long the rank had been busy when it last held few results.
+    unburdened_at: u64,
 }
 
 impl Run {
-    pub fn new(
-        shape: Shape,
-        ordinal: u64,
-        claims: Claims,
-        records: Option<Records>,
-        entered: u64,
-        now: u64,
-    ) -> Run {
+    pub fn new(terms: Terms, plan: Plan, stride: Stride, progress: Option<Progress>) -> Run {
         Run {
-            shape,
-            claims,
-            records,
-            failures: Failures::default(),
-            fault: Ok(()),
-            done: 0,
-            past_deadline: false,
-            entered,
-            ordinal,
-            progress: (None, 0),
-            bite: 0..0,
-            bite_began: now,
-            hand: 0..0,
-            now,
-            next_chores: 0,
+            now: terms.began,
+            terms,
+            plan,
+            due: 0,
+            epoch: 0,
+            state: State::Working,
+            stride,
+            hand: Hand::default(),
+            account: Account::default(),
+            progress,
+            dealt: 0,
+            ran: 0,
+            share: 0,
+            is_astray: false,
+            next_look: 0,
+            unburdened_at: 0,
         }
+    }
+
+    #[inline]
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    pub fn hand(&self) -> &Hand {
+        &self.hand
+    }
+
+    pub fn stride(&mut self) -> &mut Stride {
+        &mut self.stride
+    }
+
+    pub fn account(&mut self) -> &mut Account {
+        &mut self.account
+    }
+
+    pub fn progress(&mut self) -> &mut Option<Progress> {
+        &mut self.progress
+    }
+
+    /// The items of the pass that no rank has run, by this `tally`.
+    pub fn left(&self, tally: &Vote) -> u64 {
+        self.due - tally.sums[0]
+    }
+
+    /// What to remember of the loop, which has just ended.
+    pub fn past(&self, now: u64) -> Past {
+        let (took, own) = (now - self.terms.began, self.share.saturating_mul(self.plan.width()));
+        let was_even =
+            self.ran.abs_diff(own) <= own / 8 + 1 && self.stride.busy() >= took - took / 8;
+        Past { took, stride: self.stride, was_even, gave_work: self.ran < own - own / 8 }
     }
 }
 
 /// A [`Run`], with what it borrows for the length of one call.
 pub struct Running<'a> {
     pub context: &'a mut Context,
-    pub stock: &'a Stock,
-    pub delivery: &'a mut Delivery,
+    pub gear: &'a mut Gear,
     pub run: &'a mut Run,
 }
 
-#[inline]
-pub fn setting<'a>(team: &'a Team, stock: &'a Stock) -> Setting<'a, Team> {
-    Setting { link: team, place: &team.place, roster: &team.roster, stock }
-}
-
 impl Running<'_> {
-    /// Up to `most` consecutive items to run, or none if this rank's part is over.
-    #[inline]
-    pub fn next_span(&mut self, work: &mut impl Work, most: u64) -> Result<Option<Range<u64>>> {
-        if self.run.now >= self.run.next_chores
-            || self.run.records.is_some()
-            || self.delivery.outbox.fills_a_packet()
-        {
-            self.pause_for_chores(work)?;
+    /// Starts a pass of `due` items, of which this rank has `own` to begin with.
+    pub fn begin_pass(
+        &mut self,
+        plan: Option<Plan>,
+        due: u64,
+        own: impl Iterator<Item = Header>,
+        work: &mut impl Harvest,
+    ) {
+        let (run, team) = (&mut *self.run, &self.context.team);
+        plan.into_iter().for_each(|plan| run.plan = plan);
+        (run.due, run.epoch, run.state) = (due, team.open_round(), State::Working);
+        (run.account.done, run.dealt) = (0, 0);
+        self.gear.balancer.set_epoch(run.epoch);
+        for header in own.filter(|header| header.count > 0) {
+            run.share += header.count;
+            self.gear.balancer.queue().push(Batch::new(header, Bytes::new()));
         }
-        if self.stock.is_stopped() || (self.run.hand.is_empty() && !self.take_bite(work)?) {
-            return Ok(None);
-        }
-        if self.context.deadline.has_passed(&self.context.options, || self.run.now) {
-            self.run.past_deadline = true;
-            self.stop();
-            return Ok(None);
-        }
-        let Range { start, end } = self.run.hand;
-        Ok(Some(self.run.claims.plan.items_at(start..start + most.min(end - start))))
+        self.publish(work);
+        self.gear.balancer.arrive(self.context.team.place());
+    }
+
+    /// Has every rank vote once more, so that what they post from now on is delivered too.
+    pub fn reopen(&mut self) {
+        self.run.state = State::Working;
     }
 
     #[inline]
-    fn take_bite(&mut self, work: &mut impl Work) -> Result<bool> {
-        let mut patience = Patience::default();
-        loop {
-            match self.run.claims.next(&setting(&self.context.team, self.stock)) {
-                Claim::Units(units) => {
-                    let run = &mut *self.run;
-                    run.hand =
-                        run.claims.plan.start_of(units.start)..run.claims.plan.start_of(units.end);
-                    (run.bite, run.bite_began) = (units, run.now);
-                    return Ok(true);
-                }
-                Claim::Done => return Ok(false),
-                Claim::Wait => self.wait_once(work, &mut patience)?,
-            }
+    fn policy(&self) -> Policy {
+        let run = &self.run;
+        Policy {
+            each: run.stride.each(),
+            giving: if run.plan.schedule() == Schedule::Auto {
+                Giving::Evenly
+            } else {
+                Giving::Singly
+            },
+            works: run.terms.worker.is_some()
+                && !run.is_astray
+                && self.gear.balancer.may_take_work(),
+            least: run.stride.width(),
+            freight: Some(run.terms.owned.map_or(0, |(bytes, _)| bytes)),
         }
     }
 
-    /// Accounts for the first `items` of the last span, which have been run.
     #[inline]
-    pub fn ran(&mut self, items: Range<u64>, failure: Option<&str>) {
-        let run = &mut *self.run;
-        let (began, count) = (run.now, items.end - items.start);
-        run.now = self.context.team.now();
-        run.done += count;
-        run.hand.start += count;
-        if self.context.options.records() {
-            let (first, end) = (run.shape.index_of(items.start), run.shape.index_of(items.end));
-            let label = Label::Loop(run.ordinal as u32);
-            self.context.recorder.span(label, first, end.abs_diff(first), began, run.now, failure);
-        }
-        if !run.hand.is_empty()
-            && run.claims.plan.schedule == Schedule::Auto
-            && self.stock.idle_ranks() > 0
-        {
-            let width = run.claims.plan.width();
-            let unstarted = run.hand.start.div_ceil(width);
-            if unstarted < run.bite.end {
-                run.claims
-                    .give_back(&setting(&self.context.team, self.stock), unstarted..run.bite.end);
-                (run.bite.end, run.hand.end) = (unstarted, unstarted * width);
-            }
-        }
-        if run.hand.is_empty() {
-            run.claims.observe(run.bite.end - run.bite.start, run.now - run.bite_began);
-        }
-    }
-
-    /// Records that the callback for `items` has failed for good, and returns its text.
-    #[cold]
-    pub fn failed(&mut self, items: Range<u64>, code: i32, stops: bool) -> String {
-        let (begin, end) =
-            (self.run.shape.index_of(items.start), self.run.shape.index_of(items.end));
-        let text = self.context.note.take();
-        self.run.failures.add(Failure { begin, end, code }, text.clone());
-        if stops {
-            self.stop();
-        }
-        text.unwrap_or_else(|| format!("code {code}"))
-    }
-
-    pub fn fail(&mut self, error: Error) {
-        if self.run.fault.is_ok() {
-            self.run.fault = Err(error);
-        }
-        self.stop();
+    fn is_stopped(&self) -> bool {
+        self.context.team.heard(Notice::LoopStopped) >= self.run.epoch
     }
 
     pub fn stop(&mut self) {
-        self.run.claims.supply.stop(&setting(&self.context.team, self.stock));
+        self.context.team.announce(Notice::LoopStopped, self.run.epoch);
     }
 
-    fn pause_for_chores(&mut self, work: &mut impl Work) -> Result<()> {
-        let (now, next) = (self.run.now, self.run.claims.unit_time());
-        let due = now >= self.run.next_chores;
-        let sends = self.run.records.as_ref().is_some_and(|records| records.is_due(now, next));
-        if !(due || sends || self.delivery.outbox.fills_a_packet()) {
-            return Ok(());
-        }
-        if sends {
-            work.release(self.delivery, self.run.records.as_mut());
-            self.send_records(work);
-        }
-        self.delivery.pump(work, false);
-        if due {
-            self.run.next_chores = now + CHORE_INTERVAL;
-            self.tend_link(work, false, next);
-            self.context.team.check_while_busy()?;
-        }
-        self.wait_while(work, |running| {
-            running.delivery.is_backed_up()
-                || running.run.records.as_ref().is_some_and(Records::is_backed_up)
-        })?;
-        let before = std::mem::replace(&mut self.run.now, self.context.team.now());
-        self.run.bite_began += self.run.now - before;
-        Ok(())
+    pub fn fail(&mut self, error: Error) {
+        self.run.account.fault.get_or_insert(error);
+        self.stop();
     }
 
-    /// False if some must wait.
-    pub fn send_records(&mut self, work: &mut impl Work) -> bool {
-        let Run { records, done, now, .. } = &mut *self.run;
-        records.as_mut().is_none_or(|records| {
-            records.send(self.context, *done, *now, &mut |into, from| work.join(into, from))
+    /// Takes steps until there are up to `most` consecutive items to run, or the step says done.
+    #[inline]
+    pub fn drive(&mut self, work: &mut impl Harvest, most: u64) -> Result<Step> {
+        let mut patience = Patience::default();
+        loop {
+            match self.poll(work, most, patience.waited())? {
+                Step::Again => patience.reset(),
+                Step::Wait => self.context.team.pause(&mut patience)?,
+                step => return Ok(step),
+            }
+            self.run.now = self.context.team.now();
+        }
+    }
+
+    /// The step. It never waits.
+    #[inline]
+    fn poll(&mut self, work: &mut impl Harvest, most: u64, waited: u64) -> Result<Step> {
+        if let State::Over(tally) = self.run.state {
+            return Ok(Step::Done(Some(tally)));
+        }
+        let looks = self.run.now >= self.run.next_look || waited > BEFORE_STEALING;
+        let mut moved = false;
+        if looks || self.gear.delivery.outbox().fills_a_packet() {
+            moved = self.look(work, looks)?;
+            if self.is_burdened() || (looks && self.should_stay()) {
+                self.run.next_look = 0;
+                return Ok(if self.tend(work) { Step::Again } else { Step::Wait });
+            }
+        }
+        if self.is_stopped() {
+            self.run.hand.clear();
+            self.gear.balancer.take_all(&self.context.team);
+        } else if !self.run.is_astray && (!self.run.hand.is_empty() || self.claim(work)) {
+            return Ok(self.start_span(work, most));
+        }
+        Ok(match self.idle(work, waited) {
+            Step::Wait if moved => Step::Again,
+            step => step,
         })
     }
 
-    /// `next` is how long this rank expects to be away afterwards.
-    fn tend_link(&mut self, work: &mut impl Work, urgent: bool, next: Option<u64>) -> bool {
-        let team = &self.context.team;
-        let moved = self.run.claims.tend(&setting(team, self.stock))
-            | self.delivery.pump_link(team, work, urgent);
-        if let Some(records) = self.run.records.as_mut().filter(|_| team.place.is_manager())
-            && let Err(error) =
-                records.collect(self.context, self.run.now, next, &mut |into, from| {
-                    work.join(into, from)
-                })
+    /// Fills the hand from this rank's own queue.
+    #[inline]
+    fn claim(&mut self, work: &mut impl Harvest) -> bool {
+        let (Run { plan, stride, hand, terms, dealt, .. }, balancer) =
+            (&mut *self.run, &mut self.gear.balancer);
+        if let Some((attempt, batch)) =
+            balancer.next_last_try(&self.context.team, terms.worker.is_some(), true)
         {
-            self.fail(error);
+            hand.fill_with_last_try(attempt, batch);
+            return true;
         }
+        let Some(worker) = terms.worker else { return false };
+        if plan.schedule() == Schedule::Static {
+            let Some(first) = plan.dealt(worker, *dealt) else { return false };
+            *dealt += 1;
+            hand.fill(plan, Header { first, count: 1, ..Header::default() }, None);
+            return true;
+        }
+        let wanted = |left: &Header| match plan.schedule() {
+            Schedule::Auto => {
+                let neighbours = left.count.min(plan.run_from(left.first));
+                (stride.next(neighbours.saturating_mul(plan.width())) / plan.width())
+                    .clamp(1, neighbours)
+            }
+            _ => 1,
+        };
+        let mut payloads = Vec::new();
+        let claim = balancer
+            .may_take_work()
+            .then(|| balancer.queue().claim(wanted, &mut payloads))
+            .flatten();
+        let Some(claim) = claim else { return false };
+        let payloads = (claim.header.size > 0)
+            .then(|| claim.parts.map_or(payloads.into(), |mut parts| parts.swap_remove(0)));
+        hand.fill(plan, claim.header, payloads);
+        // A claim from a very long batch is not exact.
+        if plan.schedule() != Schedule::Auto && claim.header.count > 1 {
+            hand.fill(plan, claim.header.part(0, 1), None);
+            balancer.queue().put_back(vec![Batch::new(
+                claim.header.part(1, claim.header.count - 1),
+                Bytes::new(),
+            )]);
+        }
+        if balancer.queue().private() > 0 {
+            self.publish(work);
+        }
+        true
+    }
+
+    fn publish(&mut self, work: &mut impl Harvest) {
+        // Publishing an owned item copies it, which pays only if some rank may come for it.
+        let is_wanted = |(_, unasked)| {
+            (unasked || self.gear.balancer.has_demand()) && self.policy().is_worth_moving()
+        };
+        if self.run.terms.owned.is_none_or(is_wanted) {
+            self.gear.balancer.queue().publish(u64::MAX, |batch| work.load(batch));
+        }
+    }
+
+    #[inline]
+    fn start_span(&mut self, work: &mut impl Harvest, mut most: u64) -> Step {
+        let now = self.run.now;
+        if self.context.is_late(|| now) {
+            self.run.account.flags |= PAST_DEADLINE;
+            self.stop();
+            return Step::Again;
+        }
+        if self.run.hand.header().has(LOST) {
+            self.fail(
+                Status::Memory.because("there is no memory for items from another rank; free some"),
+            );
+            return Step::Again;
+        }
+        self.gear.balancer.stop_seeking(&self.context.team);
+        if self.run.terms.has_pulses
+            && most < u64::MAX
+            && self.gear.pulses.can_name(self.context, now)
+        {
+            most = 1;
+        }
+        let items = self.run.hand.next(&self.run.plan, most);
+        if self.run.terms.has_pulses
+            && self.gear.pulses.is_due(self.context, now, self.run.stride.each())
+        {
+            let running = (self.index_of(items.start), self.run.hand.header().owner as usize);
+            self.pulse(
+                work,
+                self.context.options.progress.then_some(running),
+                self.run.stride.each(),
+            );
+            self.run.now = self.context.team.now();
+        }
+        Step::Run(items)
+    }
+
+    fn index_of(&self, item: u64) -> i64 {
+        if self.run.terms.owned.is_some() {
+            item as i64
+        } else {
+            self.run.terms.shape.index_of(item)
+        }
+    }
+
+    /// For a rank with nothing to run.
+    fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> Step {
+        let moved = self.tend(work);
+        let (policy, schedule) = (self.policy(), self.run.plan.schedule());
+        let (team, balancer) = (&self.context.team, &mut self.gear.balancer);
+        let seeks = policy.works
+            && schedule != Schedule::Static
+            && team.heard(Notice::LoopStopped) < self.run.epoch;
+        let wanted = |left: &Header| match schedule {
+            Schedule::Auto => (End::Back, left.count.div_ceil(2)),
+            _ => (End::Front, 1),
+        };
+        if !self.run.terms.lingers {
+            let all_have_come = balancer.mates_present(team.place()) + 1 == team.place().seats;
+            return match seeks && balancer.queue().steal(wanted) {
+                true => Step::Again,
+                false if seeks && !all_have_come => Step::Wait,
+                false => Step::Done(None),
+            };
+        }
+        let is_time = waited >= BEFORE_STEALING
+            || schedule != Schedule::Auto
+            || self.run.stride.busy() >= Policy::LOOK;
+        let source = (schedule != Schedule::Auto).then_some(team.place().manager);
+        if seeks && is_time && balancer.seek(team, &policy, source, wanted) {
+            return Step::Again;
+        }
+        if !seeks {
+            balancer.stop_seeking(team);
+        }
+        match self.vote() {
+            Step::Wait if moved => Step::Again,
+            step => step,
+        }
+    }
+
+    fn vote(&mut self) -> Step {
+        let (is_stopped, team) = (self.is_stopped(), &self.context.team);
+        let (run, gear) = (&mut *self.run, &mut *self.gear);
+        if run.state == State::Working {
+            if !gear.delivery.outbox().is_empty() || !gear.pulses.is_flushed() {
+                return Step::Wait;
+            }
+            let Account { done, returning, failures, fault, flags } = &run.account;
+            let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+            team.cast(Vote {
+                digest: 0,
+                flags: flags
+                    | if is_stopped { STOPPED } else { ACTIVE }
+                    | flag(!failures.is_empty(), HAS_FAILURES)
+                    | flag(fault.is_some(), HAS_FAULT)
+                    | flag(!run.is_astray, IN_LOOP),
+                sums: [*done, returning.wrapping_add(gear.delivery.posted()), gear.pulses.sent()],
+                most: [team.best_for_vote(), 0],
+            });
+            run.state = State::Voted;
+        }
+        let Some(tally) = team.tally() else { return Step::Wait };
+        run.state = State::Working;
+        if tally.flags & IN_LOOP == 0 {
+            return Step::Done(None);
+        }
+        let is_returned = run.terms.owned.is_none() || tally.sums[1] == 0;
+        if is_returned && (tally.sums[0] == run.due || tally.flags & ACTIVE == 0) {
+            run.state = State::Over(tally);
+            gear.balancer.stop_seeking(team);
+            gear.balancer.take_all(team);
+            return Step::Done(Some(tally));
+        }
+        if tally.flags & STOPPED != 0 || run.is_astray {
+            self.stop();
+        }
+        // If nothing else moves, the votes can wait too.
+        Step::Wait
+    }
+
+    /// Takes part in the votes from a call that does not belong to the loop. If every rank has gone
+    /// astray in the same round, the loop goes on afterwards. Otherwise it is stopped.
+    pub fn stray(&mut self, work: &mut impl Harvest) -> Result<bool> {
+        let lingers = std::mem::replace(&mut self.run.terms.lingers, true);
+        self.run.is_astray = true;
+        let step = self.drive(work, 1);
+        (self.run.terms.lingers, self.run.is_astray) = (lingers, false);
+        Ok(matches!(step?, Step::Done(None)))
+    }
+
+    /// From now on this rank runs nothing, and waits for the loop to end.
+    pub fn abstain(&mut self) {
+        (self.run.terms.lingers, self.run.terms.worker) = (true, None);
+    }
+
+    #[inline]
+    fn is_burdened(&mut self) -> bool {
+        let held = self.gear.delivery.outbox().memory()
+            + self.gear.pulses.held()
+            + self.gear.returns.held();
+        let busy = self.run.stride.busy();
+        if held <= LEAST_HELD {
+            self.run.unburdened_at = busy;
+        }
+        held > MOST_HELD
+            .min(LEAST_HELD + ((busy - self.run.unburdened_at) / TIME_PER_BYTE_HELD) as usize)
+    }
+
+    /// Whether others need this rank for a moment more, before a long callback.
+    fn should_stay(&mut self) -> bool {
+        let (policy, now) = (self.policy(), self.run.now);
+        let tags: &[Tag] = if policy.each.is_none_or(|each| each >= LONG_CALLBACK) {
+            &[Tag::Mail, Tag::Pulses]
+        } else {
+            &[Tag::Mail]
+        };
+        policy.is_long()
+            && self.gear.balancer.queue().peek().is_some()
+            && (now < self.run.terms.holds_until || self.context.team.should_stay(now, tags))
+    }
+
+    /// The chores between callbacks; those that use the link only if it is `time`.
+    fn look(&mut self, work: &mut impl Harvest, is_time: bool) -> Result<bool> {
+        let mut moved = self.gear.delivery.pump(work, false);
+        if is_time {
+            let (policy, now) = (self.policy(), self.run.now);
+            let (team, Gear { balancer, delivery, returns, .. }) =
+                (&self.context.team, &mut *self.gear);
+            self.run.next_look = now + Policy::LOOK;
+            let has_mail = team.place().hosts > 1
+                || self.context.options.retries > 0
+                || self.run.terms.owned.is_some();
+            if has_mail {
+                team.fetch()
+            } else {
+                team.fetch_now_and_then()
+            }
+            self.context.heed_stop();
+            moved |= balancer.read_mail(team) | delivery.pump_link(team, work, false);
+            if self.run.terms.owned.is_some() {
+                returns.ship(team, balancer.seats(), now, now + policy.each.unwrap_or(0));
+                moved |=
+                    balancer.has_demand() && work.collect(team, returns, &mut self.run.account);
+            }
+            if team.heard(Notice::LoopStopped) < self.run.epoch {
+                moved |= balancer.serve(team, &policy, work);
+                if policy.is_long() && policy.is_worth_moving() && policy.works {
+                    balancer.shelve(team, &policy, work);
+                }
+            }
+            if balancer.is_broken() {
+                self.context.recorder.retired(team.place().rank);
+            }
+            self.publish(work);
+            self.keep_records(work, policy.each);
+            self.context.team.check_whole()?;
+        }
+        work.fault().into_iter().for_each(|error| self.fail(error));
+        self.run.now = self.context.team.now();
+        Ok(moved)
+    }
+
+    /// Sends on all results that this rank has. Says whether anything moved.
+    pub fn tend(&mut self, work: &mut impl Harvest) -> bool {
+        match self.run.terms.has_pulses {
+            true => self.pulse(work, None, Some(0)),
+            false => work.release(&mut self.gear.delivery, None),
+        }
+        let (team, Gear { balancer, delivery, returns, .. }) =
+            (&self.context.team, &mut *self.gear);
+        let mut moved = delivery.pump(work, true) | delivery.pump_link(team, work, true);
+        if self.run.terms.owned.is_some() {
+            moved |= returns.ship(team, balancer.seats(), self.run.now, u64::MAX);
+            moved |= work.collect(team, returns, &mut self.run.account);
+        }
+        work.fault().into_iter().for_each(|error| self.fail(error));
         moved
     }
 
-    /// All the chores of a rank with nothing to run. Says whether any found something to do.
-    pub fn tend(&mut self, work: &mut impl Work) -> bool {
-        if self.run.records.is_some() {
-            self.run.now = self.context.team.now();
-        }
-        work.release(self.delivery, self.run.records.as_mut());
-        self.send_records(work);
-        self.delivery.pump(work, true) | self.tend_link(work, true, Some(0))
+    /// Tells the manager, before a callback that is expected to take `next`.
+    fn pulse(&mut self, work: &mut impl Harvest, running: Option<(i64, usize)>, next: Option<u64>) {
+        let Gear { delivery, pulses, .. } = &mut *self.gear;
+        work.release(delivery, self.run.terms.is_journalled.then_some(&mut *pulses));
+        pulses.send(&self.context.team, self.run.now, running);
+        self.keep_records(work, next);
     }
 
-    fn wait_once(&mut self, work: &mut impl Work, patience: &mut Patience) -> Result<()> {
-        match self.tend(work) {
-            true => patience.reset(),
-            false => self.context.team.pause(patience)?,
+    /// On the manager: keeps the journal and the progress line up to date.
+    fn keep_records(&mut self, work: &mut impl Harvest, next: Option<u64>) {
+        let (Context { team, journal, .. }, Run { terms, progress, now, .. }) =
+            (&mut *self.context, &mut *self.run);
+        if !terms.has_pulses || !team.place().is_manager() {
+            return;
         }
-        self.run.now = self.context.team.now();
-        Ok(())
+        let (pulses, mut journal) =
+            (&mut self.gear.pulses, journal.as_mut().map(|journal| journal.get_mut()));
+        pulses.collect(team, *now, |items, bytes| {
+            let journal = journal.as_mut().expect("only a journalled loop sends pieces");
+            journal.finished(items, bytes, &mut |into, from| work.join(into, from));
+        });
+        if let Some(progress) = progress {
+            let restored = journal.as_ref().map_or(0, |journal| journal.loop_counts().0);
+            progress.set_restored(restored);
+            let done = (pulses.counts().0 + restored).min(terms.items);
+            progress.update_with(*now, done, terms.items, || {
+                pulses.oldest(Item::Index, terms.owned.is_some())
+            });
+        }
+        let written =
+            journal.map_or(Ok(()), |journal| match next.is_none_or(|next| next >= LONG_CALLBACK) {
+                true => journal.flush(*now),
+                false => journal.tend(*now),
+            });
+        written.unwrap_or_else(|error| self.fail(error));
     }
 
+    /// Tends until a condition no longer holds.
     pub fn wait_while(
         &mut self,
-        work: &mut impl Work,
+        work: &mut impl Harvest,
         mut waits: impl FnMut(&mut Self) -> bool,
     ) -> Result<()> {
         let mut patience = Patience::default();
         while waits(self) {
-            self.wait_once(work, &mut patience)?;
+            match self.tend(work) {
+                true => patience.reset(),
+                false => self.context.team.pause(&mut patience)?,
+            }
+            self.run.now = self.context.team.now();
         }
         Ok(())
+    }
+
+    pub fn wait_for_readers(&mut self, work: &mut impl Harvest) -> Result<()> {
+        self.wait_while(work, |running| running.gear.delivery.outbox().memory() > LEAST_HELD)
+    }
+
+    /// Reruns a callback that returned `code` for `items` while it fails and has retries left. The
+    /// last of those is another rank's, which gets the `input`, if there is one.
+    #[inline]
+    pub fn retry(
+        &mut self,
+        items: Range<u64>,
+        code: i32,
+        again: impl FnMut() -> i32,
+        input: impl FnOnce() -> Bytes,
+    ) -> Ending {
+        if code != 0 || self.run.hand.attempt().is_some() {
+            return self.retry_slowly(items, code, again, input);
+        }
+        self.gear.balancer.note_success();
+        Ending::Succeeded
+    }
+
+    #[cold]
+    fn retry_slowly(
+        &mut self,
+        items: Range<u64>,
+        mut code: i32,
+        mut again: impl FnMut() -> i32,
+        input: impl FnOnce() -> Bytes,
+    ) -> Ending {
+        let (team, mut retries) = (&self.context.team, self.context.options.retries);
+        if let Some(attempt) = self.run.hand.attempt() {
+            self.gear.balancer.send_verdict(team, attempt, code == 0);
+            retries = 0;
+        }
+        for left in (0..retries).rev() {
+            if code == 0 {
+                break;
+            }
+            self.context.note.take();
+            self.context.team.fetch_now_and_then();
+            if self.context.is_late(|| self.context.team.now()) {
+                self.run.account.flags |= PAST_DEADLINE;
+                self.stop();
+            }
+            if self.is_stopped() {
+                return Ending::Unfinished;
+            }
+            if left == 0 && self.context.team.place().ranks > 1 {
+                let (claimed, count) = (*self.run.hand.header(), items.end - items.start);
+                let header = Header { first: items.start, count, flags: 0, ..claimed };
+                self.gear.balancer.retry_elsewhere(&self.context.team, Batch::new(header, input()));
+                return Ending::Unfinished;
+            }
+            code = again();
+        }
+        if code != 0 {
+            return Ending::Failed(code);
+        }
+        self.gear.balancer.note_success();
+        Ending::Succeeded
+    }
+
+    /// The failure of a callback for `items`, with its text. It stops the loop if that is the rule.
+    #[cold]
+    pub fn failure(&mut self, items: Range<u64>, code: i32) -> (Failure, Option<String>) {
+        if self.context.options.on_error == OnError::Stop {
+            self.stop();
+        }
+        let failure =
+            Failure { begin: self.index_of(items.start), end: self.index_of(items.end), code };
+        (failure, self.context.note.take())
+    }
+
+    /// Returns the failure's text.
+    #[cold]
+    pub fn note_failure(&mut self, items: Range<u64>, code: i32) -> String {
+        let (failure, note) = self.failure(items, code);
+        self.run.account.failures.add(failure, self.context.team.place().rank, note.clone());
+        note.unwrap_or_else(|| format!("code {code}"))
+    }
+
+    /// Accounts for the first `items` of the last span. The `last` of them ended as stated, and any
+    /// before those succeeded.
+    #[inline]
+    pub fn finished(&mut self, items: Range<u64>, last: Range<u64>, ending: Ending) {
+        let (mut done, mut text) = (items.end - items.start, None);
+        match ending {
+            Ending::Succeeded => {}
+            Ending::Unfinished => done -= last.end - last.start,
+            Ending::Failed(code) => text = Some(self.note_failure(last, code)),
+        }
+        self.run.account.done += done;
+        self.ran(items, done, text.as_deref());
+    }
+
+    /// Notes the time of the first `items` of the last span, of which so many are `done`.
+    #[inline]
+    pub fn ran(&mut self, items: Range<u64>, done: u64, failure: Option<&str>) {
+        let (began, count, now) = (self.run.now, items.end - items.start, self.context.team.now());
+        if self.context.options.records() {
+            let (first, end, label) =
+                (self.index_of(items.start), self.index_of(items.end), self.run.terms.label);
+            let (recorder, owner) =
+                (&mut self.context.recorder, self.run.hand.header().owner as usize);
+            match self.run.terms.owned {
+                Some(_) => recorder.span_of(owner, label, first, count, began, now, failure),
+                None => recorder.span(label, first, end.abs_diff(first), began, now, failure),
+            }
+        }
+        let run = &mut *self.run;
+        (run.now, run.ran) = (now, run.ran + count);
+        run.stride.observe(count, now - began);
+        run.hand.advance(count);
+        self.gear.balancer.callback_ended();
+        if run.terms.has_pulses {
+            self.gear.pulses.count(done, 0);
+        }
+        // Items have turned slow, so others may want the rest.
+        if !run.hand.is_empty()
+            && now - began > 2 * Policy::BURST
+            && run.plan.schedule() == Schedule::Auto
+        {
+            self.gear
+                .balancer
+                .queue()
+                .put_back(Vec::from_iter(run.hand.give_back(run.plan.width())));
+            run.next_look = 0;
+        }
+    }
+
+    /// Leaves out of the next span's time what this rank has done since the last.
+    pub fn restart_clock(&mut self) {
+        self.run.now = self.context.team.now();
+    }
+
+    /// Calls `body` for each of `count` items until one fails or they turn slow, and returns how many
+    /// it has called it for, and the last code. It reads the coarse clock after every `stretch`.
+    #[inline(always)]
+    pub fn run_each(
+        &self,
+        count: usize,
+        stretch: usize,
+        mut body: impl FnMut(usize) -> i32,
+    ) -> (usize, i32) {
+        let link = self.context.team.link();
+        let (tick, mut n) = (if count > stretch { link.tick() } else { 0 }, 0);
+        loop {
+            let end = count.min(n + stretch);
+            while n < end {
+                let code = body(n);
+                n += 1;
+                if code != 0 {
+                    return (n, code);
+                }
+            }
+            if n == count || link.tick() != tick || self.context.deadline.is_asked_to_stop() {
+                return (n, 0);
+            }
+        }
     }
 }

@@ -1,76 +1,100 @@
-//! Opens a loop: checks and agrees on its arguments, and restores what a journal holds.
+//! Opens a loop: agrees on its arguments, and decides how it is cut.
 
-use super::Loops;
-use super::claims::Claims;
-use super::close::{ENDS, PAST_DEADLINE};
+use std::ops::Range;
+
+use super::Gear;
 use super::delivery::Audience;
 use super::plan::Plan;
-use super::records::Records;
-use super::run::{Run, Running, Work, setting};
-use super::supply::{COUNTER_WORD, Supply};
+use super::run::{Harvest, Run, Running, Terms};
+use super::shape::Shape;
+use super::stride::Stride;
+use crate::balance::Header;
 use crate::collective::{Argument, Call};
 use crate::context::Context;
 use crate::error::Result;
-use crate::observe::Progress;
-use crate::options::{ManagerWorks, OnError, Schedule};
-use crate::resume::{LoopForm, Pass, Stopped};
-use crate::transport::{Link, Vote};
+use crate::observe::{Label, Progress};
+use crate::options::{ManagerWorks, Schedule};
+use crate::resume::{LoopForm, Pass};
+use crate::team::{self, Vote};
+use crate::transport::clock::MICROSECOND;
 
-/// Past this many ranks, a manager that must answer every claim does better not to work.
-const MOST_RANKS_SERVED_WHILE_WORKING: usize = 32;
-const WANTED_ELSEWHERE: u64 = 2;
+/// Flags of the opening vote. The rank: wants results, and is not on the manager's host; has not
+/// run this loop before; had to wait or to help in it; ran it in long ranges.
+const WANTED_ELSEWHERE: u64 = 1 << 1;
+const IS_NEW: u64 = 1 << 2;
+const WAS_UNEVEN: u64 = 1 << 3;
+const WAS_WIDE: u64 = 1 << 4;
 
-/// A loop, as its caller describes it.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub name: &'static str,
-    pub begin: i64,
-    pub end: i64,
-    /// The indices in a block of a reduction; zero for other loops.
-    pub grain: u64,
-    /// The bytes of one item's result.
-    pub size: usize,
-}
+/// A rank's share is spread over up to so many tiles, so that a costly stretch of any length has
+/// several owners from the start.
+const MOST_TILES: u64 = 256;
+/// A hundred times what a tile costs, and each byte of a value that it leaves unjoined; and what a
+/// range costs. A loop that took this long can afford one.
+const PER_TILE: u64 = 50 * MICROSECOND;
+const PER_JOINED_BYTE: u64 = 100;
+const PER_RANGE: u64 = 10 * MICROSECOND;
 
-impl Shape {
-    pub fn indices(&self) -> u64 {
-        if self.end > self.begin { self.end.abs_diff(self.begin) } else { 0 }
-    }
-
-    pub fn items(&self) -> u64 {
-        self.indices().div_ceil(self.grain.max(1))
-    }
-
-    /// The first index of an item, or the end.
-    #[inline]
-    pub fn index_of(&self, item: u64) -> i64 {
-        self.begin.saturating_add_unsigned(item.saturating_mul(self.grain.max(1))).min(self.end)
-    }
+/// What a callback gets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Body {
+    Index,
+    Range,
+    Block,
 }
 
 /// How this rank takes part in a loop.
 #[derive(Clone, Copy)]
-pub struct Manner {
+pub struct Manner<'a> {
+    pub body: Body,
     pub wants_results: bool,
-    /// The most items that it takes at once under the automatic schedule.
-    pub largest_bite: u64,
-    /// False if it returns to the program between chunks, and so must not wait for busy ranks.
+    /// The most items for which it has room at once.
+    pub limit: u64,
     pub lingers: bool,
+    /// What a journal records of each index and each block, and a hash of their layout.
+    pub recorded: (usize, usize, u64),
+    /// Whether it is journalled even if no rank wants its results as it runs.
+    pub has_outputs: bool,
+    pub outputs: &'a str,
 }
 
-fn workers(context: &Context) -> u64 {
-    let place = &context.team.place;
-    let manager_works = match context.options.manager_works {
-        ManagerWorks::Yes => true,
-        ManagerWorks::No => place.ranks == 1,
-        ManagerWorks::Auto => {
-            place.pools == 1
-                || context.team.window().is_some()
-                || context.options.schedule == Schedule::Static
-                || place.ranks <= MOST_RANKS_SERVED_WHILE_WORKING
+/// The most items for a callback that cannot be interrupted, of a rank that has so many. However
+/// cheap they have been, the next may be costly, so this keeps any one to a small part of the loop.
+fn largest_range(each: u64) -> u64 {
+    (each >> 14).max((each / 64).min(32))
+}
+
+/// How many items may pass between looks at the clock. A look costs a few nanoseconds, so all the
+/// looks of a loop come to some tens of microseconds.
+pub fn stretch(context: &Context, each: u64) -> usize {
+    if context.options.deadline.is_some() { 1 } else { (each >> 13).clamp(1, 128) as usize }
+}
+
+/// `took` is how long the loop's last call did.
+pub fn stride(body: Body, each: u64, limit: u64, took: Option<u64>) -> Stride {
+    let affordable = took.map_or(u64::MAX, |took| {
+        (u128::from(each) * u128::from(PER_RANGE) / u128::from(took.max(1))) as u64
+    });
+    match body {
+        // A callback that turns slow holds up only itself, since the rest goes back at the next look.
+        Body::Index => Stride::new((each / 64).max((each / 4).min(32)).min(1024), limit, false),
+        Body::Range => Stride::new(largest_range(each).min(affordable), limit, true),
+        Body::Block => Stride::new(largest_range(each).min(affordable).min(128), limit, false),
+    }
+}
+
+/// Whether the manager runs items. Where it alone has the next chunk to give, and no mate to
+/// answer for it, each of its callbacks would hold up the rest.
+fn manager_works(context: &Context) -> bool {
+    let place = context.team.place();
+    match context.options.manager_works {
+        _ if place.ranks == 1 || context.options.all_manage => true,
+        ManagerWorks::Auto
+            if matches!(context.options.schedule, Schedule::Dynamic | Schedule::Guided) =>
+        {
+            place.ranks == 2 || context.team.roster().seats(0) > 1
         }
-    };
-    place.ranks as u64 - u64::from(!manager_works)
+        choice => choice != ManagerWorks::No,
+    }
 }
 
 fn plan(context: &Context, shape: &Shape) -> Plan {
@@ -81,10 +105,11 @@ fn plan(context: &Context, shape: &Shape) -> Plan {
         schedule => schedule,
     };
     let chunk = options.chunk.map(|indices| indices.div_ceil(shape.grain.max(1)));
-    Plan::new(shape.items(), schedule, chunk, workers(context))
+    let workers = context.team.place().ranks as u64 - u64::from(!manager_works(context));
+    Plan::new(shape.items(), schedule, chunk, workers)
 }
 
-impl Loops {
+impl Gear {
     /// Collective. `own` is what this rank found wrong with its arguments.
     pub(super) fn start(
         &mut self,
@@ -92,148 +117,122 @@ impl Loops {
         shape: Shape,
         manner: Manner,
         own: Result<()>,
-        sequel: Option<(Run, Pass)>,
-        work: &mut impl Work,
-    ) -> Result<(Run, bool)> {
-        let entered = sequel.as_ref().map_or_else(|| context.enter(), |(run, _)| run.entered);
-        let (team, place) = (&context.team, &context.team.place);
-        team.check_whole()?;
-        let prepare = |plan: Plan| {
-            let bite = manner.largest_bite / plan.width();
-            let supply = Supply::with_latency(self.latency);
-            Claims::new(&setting(team, &self.next_stock), plan, supply, bite, manner.lingers)
+        work: &mut impl Harvest,
+    ) -> Result<Run> {
+        let (entered, place) = (context.enter(), *context.team.place());
+        self.delivery.subscribe(&place, manner.wants_results);
+        let past = self.history.recall(&shape);
+        let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+        let vote = Vote {
+            flags: flag(manner.wants_results && place.host != 0, WANTED_ELSEWHERE)
+                | past.map_or(IS_NEW, |past| {
+                    flag(!past.was_even, WAS_UNEVEN) | flag(past.stride.width() > 1, WAS_WIDE)
+                }),
+            sums: [manner.wants_results.into(), 0, 0],
+            most: [past.map_or(0, |past| past.took), 0],
+            ..Vote::default()
         };
-        let mut claims = prepare(plan(context, &shape));
-        self.delivery.subscribe(place, manner.wants_results);
-
         let arguments = [
             Argument::Number("begin", shape.begin.into()),
             Argument::Number("end", shape.end.into()),
+            Argument::Text(manner.outputs),
             Argument::Number("grain", shape.grain.into()),
             Argument::Number("size", shape.size as i128),
         ];
-        let window = team.window().filter(|_| place.is_manager());
-        let vote = Vote {
-            flags: if manner.wants_results && place.pool != 0 { WANTED_ELSEWHERE } else { 0 },
-            sums: [manner.wants_results.into(), window.map_or(0, |w| w.add(COUNTER_WORD, 0)), 0, 0],
-            ..Vote::default()
-        };
         let call = Call { name: shape.name, arguments: &arguments };
-        let Vote { flags, sums: [wanting, counter_base, ..], .. } = call.agree(team, own, vote)?;
+        let Vote { flags, sums: [wanting, ..], most: [took, _], .. } =
+            context.agree(call, own, vote)?;
 
-        let journalled = context.options.journal.is_some() && shape.size > 0 && wanting > 0;
-        let (last, mut pass) = sequel.unzip();
-        if last.is_none() {
-            self.started += 1;
-            self.failures.clear();
-        }
-        let ordinal = self.started - 1;
-        if journalled && pass.is_none() {
-            let Shape { begin, end, grain, size, .. } = shape;
-            let (gathered, joined) = if grain == 0 { (size as u64, 0) } else { (0, size as u64) };
-            let form = LoopForm { begin, end, grain: grain.max(1), gathered, joined };
-            pass = Some(team.broadcast(|| {
-                let journal = context.journal.as_ref().expect("the manager has it");
-                let pass = journal.borrow_mut().begin_loop(form, 0, ordinal, team.now());
-                pass.inspect_err(|_| _ = journal.borrow_mut().end_loop(team.now()))
-            })??);
-        }
-        if let Some(pass) = &pass {
-            claims = prepare(claims.plan.restricted(pass.items.clone()));
-            // No rank may claim until every rank has prepared afresh.
-            team.agree(Vote::default(), |_| false)?;
-        }
-        work.begin_pass(&pass.unwrap_or_default());
-        std::mem::swap(&mut self.stock, &mut self.next_stock);
-        claims.supply.begin(team.round(), counter_base);
-        let audience =
-            Audience { ranks: wanting, beyond_the_managers_pool: flags & WANTED_ELSEWHERE != 0 };
-        self.delivery.start(team, audience);
+        let (team, options, ordinal) = (&context.team, &context.options, self.started[0]);
+        self.started[0] += 1;
+        self.failures.clear();
+        self.pulses.begin(team.open_round());
+        self.delivery.start(
+            team,
+            Audience { ranks: wanting, beyond_the_managers_host: flags & WANTED_ELSEWHERE != 0 },
+        );
 
-        let ((progress, done), failures) =
-            last.map(|run| (run.progress, run.failures)).unwrap_or_default();
-        let shows = context.options.progress && place.is_manager();
-        let progress = progress
-            .or_else(|| shows.then(|| Progress::new(&format!("loop {ordinal}"), team.now(), 0)));
-        let records = Records::new(context, journalled, progress, done, shape.items());
-        let mut run = Run::new(shape, ordinal, claims, records, entered, team.now());
-        run.failures = failures;
-        Ok((run, journalled))
-    }
-
-    /// Collective: a whole loop. `run_pass` runs this rank's part of each pass.
-    pub(super) fn run_passes<W: Work>(
-        &mut self,
-        context: &mut Context,
-        shape: Shape,
-        manner: Manner,
-        own: Result<()>,
-        work: &mut W,
-        mut run_pass: impl FnMut(&mut Running, &mut W) -> Result<()>,
-    ) -> Result<()> {
-        let (mut run, journalled) = self.start(context, shape, manner, own, None, work)?;
-        let (mut is_restoring, mut deadline) = (false, None);
-        loop {
-            let running = &mut self.running(context, &mut run);
-            if is_restoring {
-                running.restore(work)?
-            } else {
-                run_pass(running, work)?
-            }
-            let (_, mut tally) = running.settle(work, Call::named(shape.name), Ok(()), ENDS)?;
-            if !journalled {
-                return self.conclude(context, run, tally, (Stopped::OtherLoop, 0));
-            }
-            let (team, journal) = (&context.team, context.journal.as_ref());
-            let journal = || journal.expect("the manager has it").borrow_mut();
-            if let (Ok(vote), false) = (&tally, is_restoring) {
-                let failed = vote.sums[3] > 0 && context.options.on_error == OnError::Stop;
-                if vote.flags & PAST_DEADLINE != 0 {
-                    deadline = Some(run.claims.plan.positions - vote.sums[2]);
-                }
-                let next = team.broadcast(|| match failed || deadline.is_some() {
-                    true => Ok(None),
-                    false => journal().next_pass(team.now()),
-                })?;
-                match next {
-                    Ok(next) => {
-                        is_restoring = next.is_none();
-                        let sequel = Some((run, next.unwrap_or_default()));
-                        run = self.start(context, shape, manner, Ok(()), sequel, work)?.0;
-                        continue;
-                    }
-                    Err(error) => tally = Err(error),
-                }
-            }
-            let ended = team.broadcast(|| {
-                let counts = journal().loop_counts();
-                journal().end_loop(team.now()).map(|()| counts)
-            })?;
-            let (restored, unplanned) = ended.clone().unwrap_or_default();
-            run.progress.0.iter_mut().for_each(|progress| progress.set_restored(restored));
-            run.progress.1 = (run.progress.1 + restored).min(shape.items());
-            let flags = if deadline.is_some() { PAST_DEADLINE } else { 0 };
-            let tally = tally.and_then(|vote| ended.map(|_| Vote { flags, ..vote }));
-            let left = (Stopped::JournalledLoop, unplanned + deadline.unwrap_or(0));
-            return self.conclude(context, run, tally, left);
-        }
+        let (took, (gathered, joined, layout)) =
+            ((flags & IS_NEW == 0).then_some(took), manner.recorded);
+        let tiles = match took {
+            _ if flags & WAS_WIDE != 0 => 1,
+            Some(took) => (took / (PER_TILE + joined as u64 * PER_JOINED_BYTE)).min(MOST_TILES),
+            // A range may be meant for threads, and a block's value may be large.
+            None if manner.body == Body::Index => MOST_TILES,
+            None => 1,
+        };
+        let mut stride =
+            stride(manner.body, shape.items() / place.ranks as u64, manner.limit, took);
+        // One range for a whole share would be long to lose to a kill or a deadline.
+        let is_even = flags & (WAS_UNEVEN | IS_NEW) == 0
+            && options.journal.is_none()
+            && options.deadline.is_none();
+        past.into_iter()
+            .for_each(|past| stride = stride.after(&past.stride, is_even, shape.body != 0));
+        let is_journalled = options.journal.is_some()
+            && gathered + joined > 0
+            && (wanting > 0 || manner.has_outputs);
+        let (works, began) = (manager_works(context), team.now());
+        let terms = Terms {
+            shape,
+            label: Label::Loop(ordinal as u32),
+            ordinal,
+            is_journalled,
+            has_pulses: is_journalled || options.progress,
+            worker: (works || !place.is_manager())
+                .then(|| (place.rank - usize::from(!works && place.rank > place.manager)) as u64),
+            owned: None,
+            holds_until: 0,
+            lingers: manner.lingers || place.hosts > 1,
+            items: shape.items(),
+            tiles,
+            began,
+            entered,
+        };
+        let progress = (options.progress && place.is_manager())
+            .then(|| Progress::new(&format!("loop {ordinal}"), began, 0));
+        let pass = is_journalled.then(|| {
+            let (begin, end, grain) = (shape.begin, shape.end, shape.grain.max(1));
+            let form =
+                LoopForm { begin, end, grain, gathered: gathered as u64, joined: joined as u64 };
+            team::broadcast(team, || {
+                let mut journal =
+                    context.journal.as_ref().expect("the manager has it").borrow_mut();
+                journal
+                    .begin_loop(form, layout, ordinal, began)
+                    .inspect_err(|_| _ = journal.end_loop(began))
+            })?
+        });
+        let mut run = Run::new(terms, plan(context, &shape), stride, progress);
+        Running { context, gear: self, run: &mut run }.open_pass(pass.transpose()?, work);
+        Ok(run)
     }
 }
 
 impl Running<'_> {
-    fn restore(&mut self, work: &mut impl Work) -> Result<()> {
-        let mut bytes = Vec::new();
-        while let Some(journal) = &mut self.context.journal {
-            match journal.get_mut().next_restored(&mut bytes) {
-                Ok(Some(items)) => work.restore(items, &bytes, self.delivery),
-                Ok(None) => break,
-                Err(error) => {
-                    self.fail(error);
-                    break;
-                }
-            }
-            self.wait_while(work, |running| running.delivery.is_backed_up())?;
+    /// Starts on the items of a journal's `pass`, or on all.
+    pub fn open_pass(&mut self, pass: Option<Pass>, work: &mut impl Harvest) {
+        let (terms, place) = (self.run.terms(), self.context.team.place());
+        let mut plan = plan(self.context, &terms.shape);
+        if let Some(pass) = pass {
+            work.begin_pass(&pass);
+            plan = plan.restricted(pass.items);
         }
-        Ok(())
+        let plan = plan.tiled(terms.tiles);
+        let own = match (plan.schedule(), terms.worker) {
+            (Schedule::Auto, Some(worker)) => plan.share(worker),
+            (Schedule::Dynamic | Schedule::Guided, _) if place.is_manager() => {
+                [0..plan.units(), 0..0]
+            }
+            _ => [0..0, 0..0],
+        };
+        let due = plan.positions();
+        self.begin_pass(Some(plan), due, own.into_iter().map(header), work);
     }
+}
+
+/// Of tickets that need no payloads.
+pub fn header(tickets: Range<u64>) -> Header {
+    let order = i64::MIN.wrapping_add_unsigned(tickets.start);
+    Header { first: tickets.start, count: tickets.end - tickets.start, order, ..Header::default() }
 }

@@ -135,6 +135,14 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Whether a valid `text` gives a deadline, or says that there is none.
+    pub fn names_deadline(text: &str) -> bool {
+        let odd = Options { deadline: Some(u64::MAX), ..Options::default() };
+        odd.with(text, &Environment::default(), usize::MAX)
+            .ok()
+            .is_none_or(|read| read.deadline != odd.deadline)
+    }
+
     /// These options with the program's `text` applied, and then the environment's overrides.
     pub fn with(&self, text: &str, environment: &Environment, ranks: usize) -> Result<Options> {
         let mut options = self.clone();

@@ -6,6 +6,7 @@ use std::ptr;
 use mpi::ffi;
 
 use super::checked::{call, completed, has_world, require_running_mpi};
+use super::clock::HostClock;
 use super::link::{decode, encode};
 use super::wait::Patience;
 use crate::error::{Error, Result, fail};
@@ -200,37 +201,18 @@ impl Comm {
         Err(if is_shared { error } else { error.on_rank(rank) })
     }
 
-    /// Collective: every rank's `value` on `root`, and nothing elsewhere.
-    pub(super) fn gather(&self, root: usize, value: u64) -> Result<Vec<u64>> {
-        let mut all = vec![0u64; if self.rank == root { self.size } else { 0 }];
+    /// Collective: every rank's `value`.
+    pub(super) fn gather(&self, value: u64) -> Result<Vec<u64>> {
+        let mut all = vec![0u64; self.size];
         let (from, to) = (ptr::from_ref(&value).cast(), all.as_mut_ptr().cast());
         // SAFETY: both buffers outlive the wait, and the root's has a word for each rank.
         unsafe {
-            let root = root as c_int;
             wait_for(self.size, |r| {
-                call!(MPI_Igather(from, 1, word(), to, 1, word(), root, self.raw, r))
+                call!(MPI_Igather(from, 1, word(), to, 1, word(), 0, self.raw, r))
             })?;
         }
+        self.broadcast_words(0, &mut all)?;
         Ok(all)
-    }
-
-    /// Collective: this rank's record of those that `root` passes.
-    pub(super) fn scatter<const N: usize>(
-        &self,
-        root: usize,
-        all: &[[u64; N]],
-    ) -> Result<[u64; N]> {
-        assert!(self.rank != root || all.len() == self.size);
-        let mut mine = [0u64; N];
-        let (from, to, n) = (all.as_ptr().cast(), mine.as_mut_ptr().cast(), N as c_int);
-        // SAFETY: both buffers outlive the wait, and the root's has a record for each rank.
-        unsafe {
-            let root = root as c_int;
-            wait_for(self.size, |r| {
-                call!(MPI_Iscatter(from, n, word(), to, n, word(), root, self.raw, r))
-            })?;
-        }
-        Ok(mine)
     }
 }
 
@@ -284,7 +266,7 @@ unsafe fn wait_for(
             return call!(MPI_Wait(&mut request, ffi::RSMPI_STATUS_IGNORE));
         }
         while !completed(&mut request)? {
-            patience.pause();
+            patience.pause(&HostClock);
         }
     }
     Ok(())

@@ -21,9 +21,9 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// A window, and the rank at which this process has locked it, if any.
+/// A window, and whether this process has locked it.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Live(pub ffi::MPI_Win, pub Option<c_int>);
+pub struct Live(pub ffi::MPI_Win, pub bool);
 
 // SAFETY: an MPI handle belongs to the process, not to a thread.
 unsafe impl Send for Live {}
@@ -57,7 +57,9 @@ impl Live {
         alive().retain(|&other| other != self);
         // SAFETY: as the caller promises.
         unsafe {
-            self.1.map_or(Ok(()), |rank| call!(MPI_Win_unlock(rank, self.0)))?;
+            if self.1 {
+                call!(MPI_Win_unlock_all(self.0))?;
+            }
             call!(MPI_Win_free(&mut self.0))
         }
     }

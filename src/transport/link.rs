@@ -1,66 +1,98 @@
 //! What a rank can do toward other ranks, whether through MPI or in a simulation.
 
+use std::rc::Rc;
+
 use bytes::Bytes;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use super::clock::Clock;
+use super::comm::RawComm;
+use super::memory::Region;
+use super::roster::Roster;
+use crate::error::{Error, Result};
 
-/// A conversation. Letters from one rank under one tag arrive in the order they were sent.
+/// A channel. Letters from one rank under one tag arrive in the order they were sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tag {
-    Vote,
-    Notice,
-    Gather,
-    Broadcast,
-    LoopClaims,
+    /// Read at every look. The others are read when there is room, and hold their senders back.
+    Mail,
+    TaskReturns,
+    ItemReturns,
     LoopResults,
-    LoopRecords,
-    ToManager,
-    ToWorker,
-    /// The answer to a rank that does nothing else until it has it.
-    Payload,
+    Pulses,
 }
 
-pub struct Letter<T> {
+impl Tag {
+    pub const ALL: [Tag; 5] =
+        [Tag::Mail, Tag::TaskReturns, Tag::ItemReturns, Tag::LoopResults, Tag::Pulses];
+}
+
+pub struct Letter<T = Vec<u8>> {
     pub from: usize,
     pub message: T,
     /// Aligned to 16, or an error if there was no memory for it.
     pub body: Result<Bytes>,
 }
 
-/// No call blocks. A fault of MPI's shows at the next wait, not here.
-pub trait Link {
-    /// Nanoseconds since the team was made.
-    fn now(&self) -> u64;
-    /// Changes every few milliseconds, and is several times cheaper to read.
-    fn tick(&self) -> u64;
-    /// Sends `message`, and the concatenation of `body`.
-    fn send<T: Serialize>(&self, to: usize, tag: Tag, message: &T, body: &[Bytes]);
-    fn receive<T: DeserializeOwned>(&self, tag: Tag) -> Option<Letter<T>>;
-    /// Whether a letter under `tag` still needs this rank's attention to arrive.
-    fn is_sending(&self, tag: Tag) -> bool;
-    /// For a body that the team cannot go on without: if it was lost, the team breaks.
-    fn insist_on(&self, body: Result<Bytes>) -> Option<Bytes>;
-    /// Whether a rank has left, or MPI has failed.
-    fn is_broken(&self) -> bool;
-    /// The manager's window, on the RMA link.
-    fn window(&self) -> Option<&dyn Window>;
+/// Sends that have not finished.
+#[derive(Clone, Copy, Default)]
+pub struct Unsent {
+    pub letters: usize,
+    pub bytes: usize,
+    /// When the oldest began of those that move only while their sender is in MPI.
+    pub needy_since: Option<u64>,
 }
 
-/// How many counters the manager's window has. They start at zero.
-pub const WINDOW_WORDS: usize = 4096;
-/// How many plain bytes it has besides.
-pub const WINDOW_BYTES: usize = 2 << 20;
+/// The ranks of a task that has several.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Group {
+    pub members: Vec<usize>,
+    /// The number under which each member keeps the communicator, if they do.
+    pub kept_as: Option<u32>,
+}
 
-/// The manager's window. Each operation is complete at the manager when it returns.
+/// Only the collective calls block. A failure shows in [`Link::fault`].
+pub trait Link: Clock {
+    /// Sends `message`, and the concatenation of `body`.
+    fn send(&self, to: usize, tag: Tag, message: &[u8], body: &[Bytes]);
+    /// The next letter under `tag`, from one rank or from any.
+    fn receive(&self, tag: Tag, from: Option<usize>) -> Option<Letter>;
+    /// Frees what has been sent, and counts the rest that `matters` picks by rank and tag.
+    fn unsent(&self, matters: &dyn Fn(usize, Tag) -> bool) -> Unsent;
+    fn fault(&self) -> Option<&Error>;
+    /// On the RMA link.
+    fn window(&self) -> Option<&dyn Window>;
+    /// Collective over the group: succeeds if every member is `able`. [`Link::part`] must follow.
+    fn join(&self, group: &Group, able: Result<()>) -> Result<Option<RawComm>>;
+    /// Collective over the group that was joined.
+    fn part(&self);
+    /// Collective, once no letter is under way.
+    fn free(self: Box<Self>) -> Result<()>;
+}
+
+/// All that a rank is given when ranks are connected.
+pub struct Connection {
+    pub link: Box<dyn Link>,
+    /// The link's name, and why it was chosen.
+    pub description: String,
+    pub rank: usize,
+    pub roster: Rc<Roster>,
+    /// The host's memory, which must not be used once the link is freed.
+    pub region: Region,
+}
+
+/// How many counters each leader's window has. They start at zero.
+pub const WINDOW_WORDS: usize = 256;
+/// How many plain bytes it has besides.
+pub const WINDOW_BYTES: usize = 1 << 20;
+
+/// The windows of the hosts' leaders. Each operation is complete at the leader when it returns.
 pub trait Window {
     /// Adds to a counter atomically, wrapping, and returns what it held.
-    fn add(&self, word: usize, value: u64) -> u64;
-    /// Reads consecutive counters, each atomically.
-    fn load(&self, first_word: usize, into: &mut [u64]);
-    fn put(&self, at: usize, bytes: &[u8]);
-    fn get(&self, at: usize, into: &mut [u8]);
+    fn add(&self, leader: usize, word: usize, value: u64) -> u64;
+    fn put(&self, leader: usize, at: usize, bytes: &[u8]);
+    fn get(&self, leader: usize, at: usize, into: &mut [u8]);
 }
 
 pub fn encode<T: Serialize>(message: &T) -> Vec<u8> {

@@ -1,33 +1,35 @@
-//! Memory that the ranks of a pool share.
+//! Memory that the ranks of a host share.
 
 use std::any::Any;
-use std::cell::UnsafeCell;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::BufMut;
 
-use crate::error::Result;
+use crate::error::{Result, fail};
 
 /// Words this far apart never share a cache line, on x86, Arm or POWER.
 pub const LINE: usize = 128;
 
-/// Shared memory, addressed by byte offset. A trait, so that `loom` can check the rings.
+/// Shared memory, addressed by byte offset. A trait, so that `loom` can check what is kept there.
 ///
 /// An offset is used either as an atomic word or for plain bytes, and plain bytes are handed from
 /// rank to rank by a release and an acquire on some word. `docs/protocol.md` says which.
-pub trait Memory {
+pub trait Memory: Clone {
     fn load(&self, at: usize, order: Ordering) -> u64;
     fn store(&self, at: usize, value: u64, order: Ordering);
     fn add(&self, at: usize, value: u64, order: Ordering) -> u64;
+    fn max(&self, at: usize, value: u64, order: Ordering) -> u64;
+    /// Stores `new` if the word holds `old`, and says whether it did. `order` is for success.
+    fn swap_if(&self, at: usize, old: u64, new: u64, order: Ordering) -> bool;
     fn write(&self, at: usize, bytes: &[u8]);
     fn read_into(&self, at: usize, into: &mut [u8]);
     /// Appends `length` bytes to `into`, where room for them has been reserved.
     fn read(&self, at: usize, length: usize, into: &mut impl BufMut);
 }
 
-/// A stretch of a pool's memory, zero at first.
+/// A stretch of a host's memory, zero at first.
 #[derive(Clone)]
 pub struct Region {
     base: *mut u8,
@@ -37,13 +39,13 @@ pub struct Region {
 }
 
 impl Region {
-    /// Memory for a pool of one rank.
+    /// Memory for a host of one rank.
     pub fn private(length: usize) -> Result<Region> {
-        let mut words: Vec<UnsafeCell<u64>> = Vec::new();
-        let count = (length + LINE).div_ceil(8);
-        words.try_reserve_exact(count)?;
-        words.resize_with(count, UnsafeCell::default);
-        let start = UnsafeCell::raw_get(words.as_ptr()).cast::<u8>();
+        // Zeroed by the system, so that only the pages which are used take memory.
+        let Ok(mut words) = bytemuck::try_zeroed_vec::<u64>((length + LINE).div_ceil(8)) else {
+            fail!(Memory, "cannot allocate {length} bytes; free some memory, or lower task_slots");
+        };
+        let start = words.as_mut_ptr().cast::<u8>();
         let base = start.wrapping_add(start.align_offset(LINE));
         Ok(Region { base, length, _owner: Some(Rc::new(words)) })
     }
@@ -57,10 +59,15 @@ impl Region {
     /// Splits off the first `length` bytes, and the rest of their last cache line.
     pub fn carve(&mut self, length: usize) -> Region {
         let taken = length.next_multiple_of(LINE);
-        let part = Region { base: self.address(0, taken), length, _owner: self._owner.clone() };
+        let part = self.part(0, taken);
         self.base = self.base.wrapping_add(taken);
         self.length -= taken;
         part
+    }
+
+    #[inline]
+    pub fn part(&self, at: usize, length: usize) -> Region {
+        Region { base: self.address(at, length), length, _owner: self._owner.clone() }
     }
 
     #[inline]
@@ -70,7 +77,7 @@ impl Region {
     }
 
     #[inline]
-    pub fn word(&self, at: usize) -> &AtomicU64 {
+    fn word(&self, at: usize) -> &AtomicU64 {
         assert!(at.is_multiple_of(8));
         // SAFETY: in bounds and aligned, and every rank uses this word atomically only.
         unsafe { AtomicU64::from_ptr(self.address(at, 8).cast()) }
@@ -91,6 +98,16 @@ impl Memory for Region {
     #[inline]
     fn add(&self, at: usize, value: u64, order: Ordering) -> u64 {
         self.word(at).fetch_add(value, order)
+    }
+
+    #[inline]
+    fn max(&self, at: usize, value: u64, order: Ordering) -> u64 {
+        self.word(at).fetch_max(value, order)
+    }
+
+    #[inline]
+    fn swap_if(&self, at: usize, old: u64, new: u64, order: Ordering) -> bool {
+        self.word(at).compare_exchange(old, new, order, Ordering::Relaxed).is_ok()
     }
 
     #[inline]

@@ -9,14 +9,12 @@ use std::mem::MaybeUninit;
 
 use bytes::{Bytes, BytesMut};
 use mpi::ffi;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::allocator::ALIGNMENT;
 use super::arena::Arena;
 use super::checked::{call, completed};
 use super::comm::{RawComm, byte};
-use super::link::{Letter, Tag, decode, encode};
+use super::link::{Letter, Tag, Unsent, encode};
 use crate::error::{Error, Result, try_allocate};
 
 const LARGEST_INLINE_BODY: usize = 128 << 10;
@@ -24,12 +22,18 @@ const LARGEST_INLINE_BODY: usize = 128 << 10;
 const PIECE: usize = 4 << 20;
 /// Added to a letter's tag for its pieces.
 const PIECES: c_int = 64;
+/// MPIs send a message up to about this size at once, without waiting for its receiver.
+const EAGER: usize = 4000;
+/// Of a stream's short letters, one in so many waits for the receiver.
+const SHORT_LETTERS_PER_WAIT: u32 = 16;
 
 struct Outgoing {
     request: ffi::MPI_Request,
     to: usize,
     tag: Tag,
-    _bytes: Bytes,
+    bytes: Bytes,
+    /// When it began, if it moves only while this rank is in MPI.
+    needy_since: Option<u64>,
 }
 
 struct Incoming {
@@ -57,9 +61,7 @@ pub struct Post {
     /// Letters from this rank to itself, which need no MPI.
     rank: usize,
     own: VecDeque<(Tag, Vec<u8>, Result<Bytes>)>,
-    /// Letters sent less letters received, votes aside. Summed over ranks: those still under way.
-    pub balance: u64,
-    pub received: u64,
+    short_letters: [u32; Tag::ALL.len()],
 }
 
 impl Post {
@@ -72,17 +74,17 @@ impl Post {
             outgoing: Vec::new(),
             incoming: Vec::new(),
             arena: Arena::default(),
-            balance: 0,
-            received: 0,
+            short_letters: Default::default(),
         }
     }
 
-    pub fn send<T: Serialize>(
+    pub fn send(
         &mut self,
         to: usize,
         tag: Tag,
-        message: &T,
+        message: &[u8],
         body: &[Bytes],
+        now: u64,
     ) -> Result<()> {
         let size: usize = body.iter().map(Bytes::len).sum();
         if to == self.rank {
@@ -93,7 +95,7 @@ impl Post {
                     joined.into()
                 }),
             };
-            self.own.push_back((tag, encode(message), joined));
+            self.own.push_back((tag, message.to_vec(), joined));
             return Ok(());
         }
         let (inline, beside) =
@@ -101,63 +103,75 @@ impl Post {
         let pieces =
             beside.iter().flat_map(|part| part.chunks(PIECE).map(|piece| part.slice_ref(piece)));
         let pieces: Vec<Bytes> = pieces.collect();
-        let head = encode(&(pieces.iter().map(Bytes::len).collect::<Vec<_>>(), message));
+        let mut head = encode(&pieces.iter().map(Bytes::len).collect::<Vec<_>>());
+        head.extend_from_slice(message);
 
         let mut first = Vec::with_capacity(size.min(LARGEST_INLINE_BODY) + head.len() + 4);
         inline.iter().for_each(|part| first.extend_from_slice(part));
         first.extend_from_slice(&head);
         first.extend_from_slice(&(head.len() as u32).to_le_bytes());
-        self.balance = self.balance.wrapping_add(u64::from(tag != Tag::Vote));
-        self.start_send(to, tag, tag as c_int, first.into())?;
-        pieces
-            .into_iter()
-            .try_for_each(|piece| self.start_send(to, tag, tag as c_int + PIECES, piece))
+        self.start_send((to, tag), 0, first.into(), now)?;
+        pieces.into_iter().try_for_each(|piece| self.start_send((to, tag), PIECES, piece, now))
     }
 
-    fn start_send(&mut self, to: usize, tag: Tag, wire_tag: c_int, bytes: Bytes) -> Result<()> {
+    fn start_send(
+        &mut self,
+        (to, tag): (usize, Tag),
+        offset: c_int,
+        bytes: Bytes,
+        now: u64,
+    ) -> Result<()> {
         let (data, count, rank) = (bytes.as_ptr().cast(), bytes.len() as c_int, to as c_int);
+        let (wire_tag, is_short) = (tag as c_int + offset, bytes.len() <= EAGER);
+        let short_letters = &mut self.short_letters[tag as usize];
+        *short_letters = (*short_letters + u32::from(is_short)) % SHORT_LETTERS_PER_WAIT;
+        // Only waiting for the receiver keeps a stream from piling up inside MPI.
+        let waits = tag != Tag::Mail && (!is_short || *short_letters == 0);
         // SAFETY: `bytes` is kept, unchanged, until the request completes.
         unsafe {
             let mut request = ffi::RSMPI_REQUEST_NULL;
-            // These streams have no end that a receiver asked for, so only waiting for the
-            // receiver keeps them from piling up inside MPI.
-            if matches!(tag, Tag::LoopResults | Tag::LoopRecords) {
+            if waits {
                 call!(MPI_Issend(data, count, byte(), rank, wire_tag, self.comm, &mut request))?;
             } else {
                 call!(MPI_Isend(data, count, byte(), rank, wire_tag, self.comm, &mut request))?;
             }
             if completed(&mut request) != Ok(true) {
-                self.outgoing.push(Outgoing { request, to, tag, _bytes: bytes });
+                let needy_since = (!(waits && is_short)).then_some(now);
+                self.outgoing.push(Outgoing { request, to, tag, bytes, needy_since });
             }
         }
         Ok(())
     }
 
     /// Counts the unfinished sends that `matters` picks by rank and tag, and forgets finished ones.
-    pub fn unfinished(&mut self, matters: impl Fn(usize, Tag) -> bool) -> Result<usize> {
-        let (mut count, mut n) = (0, 0);
-        while let Some(send) = self.outgoing.get_mut(n) {
-            let picked = matters(send.to, send.tag);
-            // SAFETY: the entry holds the request's buffer.
-            if picked && unsafe { completed(&mut send.request)? } {
-                self.outgoing.swap_remove(n);
-            } else {
-                count += usize::from(picked);
-                n += 1;
+    pub fn unsent(&mut self, matters: &dyn Fn(usize, Tag) -> bool) -> Result<Unsent> {
+        let (mut unsent, mut outcome, mut stuck) = (Unsent::default(), Ok(()), None);
+        self.outgoing.retain_mut(|send| {
+            if !matters(send.to, send.tag) {
+                return true;
             }
-        }
-        Ok(count)
+            // A test is not free, and a letter seldom passes an earlier one.
+            if stuck != Some((send.to, send.tag)) {
+                // SAFETY: the entry holds the request's buffer.
+                match unsafe { completed(&mut send.request) } {
+                    Ok(true) => return false,
+                    Ok(false) => stuck = Some((send.to, send.tag)),
+                    Err(error) => outcome = Err(error),
+                }
+            }
+            unsent.letters += 1;
+            unsent.bytes += send.bytes.len();
+            unsent.needy_since = unsent.needy_since.or(send.needy_since);
+            true
+        });
+        outcome.map(|()| unsent)
     }
 
     /// The next whole letter under `tag`, from one rank or from any.
-    pub fn receive<T: DeserializeOwned>(
-        &mut self,
-        tag: Tag,
-        from: Option<usize>,
-    ) -> Result<Option<Letter<T>>> {
+    pub fn receive(&mut self, tag: Tag, from: Option<usize>) -> Result<Option<Letter>> {
         let own = self.own.iter().position(|(other, ..)| *other == tag && from.is_none());
         if let Some((_, message, body)) = own.and_then(|at| self.own.remove(at)) {
-            return Ok(Some(Letter { from: self.rank, message: decode(&message), body }));
+            return Ok(Some(Letter { from: self.rank, message, body }));
         }
         loop {
             if let Some(letter) = self.take_whole(tag, from)? {
@@ -194,11 +208,7 @@ impl Post {
         Ok(true)
     }
 
-    fn take_whole<T: DeserializeOwned>(
-        &mut self,
-        tag: Tag,
-        from: Option<usize>,
-    ) -> Result<Option<Letter<T>>> {
+    fn take_whole(&mut self, tag: Tag, from: Option<usize>) -> Result<Option<Letter>> {
         for n in 0..self.incoming.len() {
             let sender = self.incoming[n].from;
             let same_stream = |other: &Incoming| other.tag == tag && other.from == sender;
@@ -208,10 +218,8 @@ impl Post {
             if is_next && self.incoming[n].advance(self.comm, &mut self.arena)? {
                 let Incoming { buffer, opened, .. } = self.incoming.remove(n);
                 let opened = opened.expect("a whole letter has been opened");
-                self.balance = self.balance.wrapping_sub(u64::from(tag != Tag::Vote));
-                self.received += 1;
                 let body = opened.no_room.map_or_else(|| Ok(buffer.into()), Err);
-                return Ok(Some(Letter { from: sender, message: decode(&opened.message), body }));
+                return Ok(Some(Letter { from: sender, message: opened.message, body }));
             }
         }
         Ok(None)

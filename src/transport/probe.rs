@@ -1,10 +1,10 @@
-//! Chooses the link between pools.
+//! Chooses the link between hosts.
 
-use super::clock::{self, MILLISECOND};
+use super::clock::{Clock, HostClock, MILLISECOND};
 use super::comm::Comm;
 use super::flavor;
 use super::link::{WINDOW_WORDS, Window};
-use super::pool::Place;
+use super::roster::Place;
 use super::window::Rma;
 use crate::error::{Result, fail};
 use crate::options::Transport;
@@ -12,27 +12,28 @@ use crate::options::Transport;
 const PROBE_WORD: usize = WINDOW_WORDS - 1;
 /// More round trips than the manager could serve in the one call with which it looks.
 const CLAIMS: u64 = 16;
-const MANAGER_AWAY: u64 = 5 * MILLISECOND;
+/// For each try. On a busy host the claimer may not get to run in time, so one failure proves little.
+const MANAGER_AWAY: [u64; 3] = [3 * MILLISECOND, 8 * MILLISECOND, 20 * MILLISECOND];
 const PATTERN: [u8; 8] = *b"dole-rma";
 
 /// Collective: the window if the link is RMA, and the link's name with the reason for it.
-/// `on_host` ranks of `comm` are on this rank's host.
+/// This rank's machine has `ranks` of `comm`, which form so many `hosts`.
 pub fn choose(
     comm: &Comm,
     place: &Place,
     wanted: Transport,
-    on_host: usize,
+    (ranks, hosts): (usize, usize),
 ) -> Result<(Option<Rma>, String)> {
     let messages = |why: &str| Ok((None, format!("messages: {why}")));
-    if place.pools == 1 {
+    if place.hosts == 1 {
         return Ok((None, "shared memory: all ranks are on one host".into()));
     }
     if wanted == Transport::Messages {
         return messages("the transport option says so");
     }
-    let (forced, one_host) = (wanted == Transport::Rma, on_host == comm.size);
+    let (forced, one_machine) = (wanted == Transport::Rma, ranks == comm.size);
     // Open MPI 5 would find this out on one rank, and leave the others waiting for it.
-    if comm.first_where(!Rma::fits_shared_memory(on_host))?.is_some() {
+    if comm.first_where(!Rma::fits_shared_memory(ranks, hosts))?.is_some() {
         if forced {
             fail!(
                 Memory,
@@ -43,13 +44,13 @@ pub fn choose(
         return messages("there is too little shared memory for a window");
     }
     if !forced
-        && !one_host
+        && !one_machine
         && comm.first_where(flavor::is_open_mpi_before_5() && !comm.spans_the_job())?.is_some()
     {
         return messages("Open MPI 4 can abort when sibling communicators make windows");
     }
     // A window that only some ranks made cannot be freed, and is left.
-    let rma = match comm.all_succeed(Rma::open(comm, place.manager, one_host)) {
+    let rma = match comm.all_succeed(Rma::open(comm, place.is_leader(), one_machine)) {
         Ok(rma) => rma,
         Err(error) if forced => fail!(
             Mpi,
@@ -78,25 +79,37 @@ pub fn choose(
 
 fn offsets_agree(comm: &Comm, place: &Place, rma: &Rma) -> Result<bool> {
     if place.is_manager() {
-        rma.put(0, &PATTERN);
+        rma.put(place.manager, 0, &PATTERN);
     }
     comm.first_where(false)?;
     let mut seen = PATTERN;
-    if place.is_leader() {
-        rma.get(0, &mut seen);
+    if [0, place.hosts - 1].contains(&place.host) && place.is_leader() {
+        rma.get(place.manager, 0, &mut seen);
     }
-    Ok(comm.first_where(seen != PATTERN || rma.fault.get().is_some())?.is_none())
+    Ok(comm.first_where(seen != PATTERN || rma.fault().is_some())?.is_none())
 }
 
 /// The manager stays out of MPI for a while, and then counts the claims that got through.
 fn claims_pass_the_manager(comm: &Comm, place: &Place, rma: &Rma) -> Result<bool> {
-    let mut stalled = false;
-    if place.is_manager() {
-        clock::sleep(MANAGER_AWAY);
-        stalled = rma.add(PROBE_WORD, 0) < CLAIMS;
-    } else if place.is_leader() && place.pool == place.pools - 1 {
-        clock::sleep(MANAGER_AWAY / 5);
-        (0..CLAIMS).for_each(|_| _ = rma.add(PROBE_WORD, 1));
+    let claims = place.is_leader() && place.host == place.hosts - 1;
+    let claim = |count| rma.add(place.manager, PROBE_WORD, count);
+    if claims {
+        // A first operation may set up a connection.
+        claim(0);
     }
-    Ok(comm.first_where(stalled)?.is_none())
+    for (tries, away) in (1..).zip(MANAGER_AWAY) {
+        comm.first_where(false)?;
+        let mut stalled = false;
+        if place.is_manager() {
+            HostClock.sleep(away);
+            stalled = claim(0) < tries * CLAIMS;
+        } else if claims {
+            HostClock.sleep(away / 3);
+            (0..CLAIMS).for_each(|_| _ = claim(1));
+        }
+        if comm.first_where(stalled)?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

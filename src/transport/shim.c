@@ -14,9 +14,7 @@
 
 #pragma GCC visibility push(hidden)
 
-MPI_Op shim_no_op(void) { return MPI_NO_OP; }
 MPI_Comm shim_comm_self(void) { return MPI_COMM_SELF; }
-int shim_lock_shared(void) { return MPI_LOCK_SHARED; }
 
 int shim_world_size(void) {
     int size = 0;

@@ -1,6 +1,6 @@
 //! How a rank waits: it spins briefly, then sleeps for a small share of the time it has waited.
 
-use super::clock::{self, MICROSECOND, MILLISECOND};
+use super::clock::{Clock, MICROSECOND, MILLISECOND};
 
 /// Longer than a round trip between hosts, so that an answer on its way costs no sleep.
 const SPIN: u64 = 100 * MICROSECOND;
@@ -28,19 +28,16 @@ impl Patience {
     }
 
     /// Lets a little time pass, and returns how much of it is not yet accounted for.
-    pub(super) fn pause(&mut self) -> u64 {
+    pub fn pause(&mut self, clock: &dyn Clock) -> u64 {
         if self.since.is_none() {
-            self.last = clock::now();
+            self.last = clock.now();
             self.since = Some(self.last);
         }
-        match self.waited() {
-            ..SPIN => {
-                std::hint::spin_loop();
-                clock::spin();
-            }
-            waited => clock::sleep((waited / SLEEP_SHARE).min(LONGEST_SLEEP)),
-        }
-        let before = std::mem::replace(&mut self.last, clock::now());
+        clock.sleep(match self.waited() {
+            ..SPIN => 0,
+            waited => (waited / SLEEP_SHARE).min(LONGEST_SLEEP),
+        });
+        let before = std::mem::replace(&mut self.last, clock.now());
         self.last - before
     }
 }

@@ -1,6 +1,6 @@
-//! MPI windows: the memory that a pool shares, and the manager's window between pools.
+//! MPI windows: the memory that a host shares, and the leaders' windows between hosts.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::ffi::{CStr, c_int, c_void};
 use std::{io, ptr};
 
@@ -12,12 +12,6 @@ use super::finalize::Live;
 use super::link::{WINDOW_BYTES, WINDOW_WORDS, Window};
 use super::memory::{LINE, Region};
 use crate::error::{Error, Result, fail};
-
-// SAFETY: these match shim.c, and take no pointers.
-unsafe extern "C" {
-    safe fn shim_no_op() -> ffi::MPI_Op;
-    safe fn shim_lock_shared() -> c_int;
-}
 
 /// The largest page in common use. Some MPIs mishandle windows of other sizes.
 const PAGE: usize = 64 << 10;
@@ -55,11 +49,11 @@ impl Handle {
         }
     }
 
-    /// Collective over `pool`: memory for its ranks, which rank 0 has zeroed when it returns. The
+    /// Collective over `host`: memory for its ranks, which rank 0 has zeroed when it returns. The
     /// region must not be used once the handle is freed.
-    pub fn share(pool: &Comm, length: usize) -> Result<(Handle, Result<Region>)> {
+    pub fn share(host: &Comm, length: usize) -> Result<(Handle, Result<Region>)> {
         let handle =
-            Handle::allocate(pool, if pool.rank == 0 { length + PAGE } else { 0 }, true, &[])?;
+            Handle::allocate(host, if host.rank == 0 { length + PAGE } else { 0 }, true, &[])?;
         let (mut size, mut unit, mut start) = (0, 0, ptr::null_mut::<u8>());
         // SAFETY: the window and the outputs are live. Rank 0's part has room for `length` bytes
         // after any padding, which is the same on every rank since mappings start on a page.
@@ -67,21 +61,21 @@ impl Handle {
             let out = ptr::from_mut(&mut start).cast();
             call!(MPI_Win_shared_query(handle.0, 0, &mut size, &mut unit, out))?;
             let base = start.add(start.align_offset(LINE));
-            let zeroed = if pool.rank == 0 { zero(base, length) } else { Ok(()) };
+            let zeroed = if host.rank == 0 { zero(base, length) } else { Ok(()) };
             zeroed.map(|()| Region::shared(base, length))
         };
         Ok((handle, region))
     }
 
-    /// To call once every rank of the pool is known to have the window.
+    /// To call once every rank of the host is known to have the window.
     pub fn free_at_finalize(&self) -> Result<()> {
-        Live(self.0, None).free_at_finalize()
+        Live(self.0, false).free_at_finalize()
     }
 
     /// Collective.
     pub fn free(self) -> Result<()> {
         // SAFETY: the window is live, and this consumes its only owner.
-        unsafe { Live(self.0, None).free() }
+        unsafe { Live(self.0, false).free() }
     }
 }
 
@@ -117,133 +111,99 @@ pub fn shared_memory_has_room(length: usize) -> bool {
     }
 }
 
-/// The manager's window, locked once. Even the manager reaches it through MPI only, and counters
-/// see only sums and reads, which is what the standard makes atomic.
+/// The leaders' windows, locked once. Even its leader reaches one through MPI only, and counters
+/// see only sums of one element, which is what the standard and network cards make atomic.
 pub struct Rma {
     handle: Handle,
-    manager: c_int,
-    pub operations: Cell<u64>,
-    pub fault: OnceCell<Error>,
+    fault: OnceCell<Error>,
 }
 
 impl Rma {
-    /// Whether a host has room for the parts of so many ranks, which MPI puts in shared memory.
-    pub fn fits_shared_memory(ranks: usize) -> bool {
-        ranks == 1 || shared_memory_has_room(ranks * RMA_BYTES.next_multiple_of(PAGE))
+    /// Whether a machine has room for the parts of its ranks, which MPI puts in shared memory.
+    pub fn fits_shared_memory(ranks: usize, leaders: usize) -> bool {
+        ranks == 1 || shared_memory_has_room(leaders * RMA_BYTES + ranks * PAGE)
     }
 
-    /// Collective. `one_host` lets it use a shared window, which sibling communicators can make
+    /// Collective. `one_machine` lets it use a shared window, which sibling communicators can make
     /// at once on every MPI.
-    pub fn open(comm: &Comm, manager: usize, one_host: bool) -> Result<Rma> {
+    pub fn open(comm: &Comm, is_leader: bool, one_machine: bool) -> Result<Rma> {
         let hints = [
-            (c"same_size", c"true"),
             (c"same_disp_unit", c"true"),
-            // With these, MPICH uses the network card's atomics.
+            // With these, MPICH and Open MPI use the network card's atomics.
             (c"disable_shm_accumulate", c"true"),
             (c"which_accumulate_ops", c"sum,no_op"),
+            (c"acc_single_intrinsic", c"true"),
         ];
-        let hints = &hints[..if one_host { 2 } else { hints.len() }];
-        let handle = Handle::allocate(comm, RMA_BYTES, one_host, hints)?;
+        let hints = &hints[..if one_machine { 1 } else { hints.len() }];
+        // MPI registers all that a rank gives, and some MPIs fail if that is nothing.
+        let size = if is_leader { RMA_BYTES } else { PAGE };
+        let handle = Handle::allocate(comm, size, one_machine, hints)?;
         // Not MPI_MODE_NOCHECK: with it, Open MPI's pt2pt windows hang in a put of over 8 KB.
         // SAFETY: the window is live.
-        unsafe { call!(MPI_Win_lock(shim_lock_shared(), manager as c_int, 0, handle.0))? };
-        let rma = Rma {
-            handle,
-            manager: manager as c_int,
-            operations: Cell::new(0),
-            fault: OnceCell::new(),
-        };
-        if comm.rank == manager {
-            rma.put_at(0, &[0; PLAIN_BYTES_START]);
+        unsafe { call!(MPI_Win_lock_all(0, handle.0))? };
+        let rma = Rma { handle, fault: OnceCell::new() };
+        if is_leader {
+            rma.put_at(comm.rank, 0, &[0; PLAIN_BYTES_START]);
         }
         Ok(rma)
     }
 
+    pub fn fault(&self) -> Option<&Error> {
+        self.fault.get()
+    }
+
     /// To call once every rank is known to have the window.
     pub fn free_at_finalize(&self) -> Result<()> {
-        Live(self.handle.0, Some(self.manager)).free_at_finalize()
+        Live(self.handle.0, true).free_at_finalize()
     }
 
     /// Collective.
     pub fn free(self) -> Result<()> {
         // SAFETY: `open` took the lock, and this consumes the window's only owner.
-        unsafe { Live(self.handle.0, Some(self.manager)).free() }
+        unsafe { Live(self.handle.0, true).free() }
     }
 
-    fn complete(&self, started: Result<()>) {
-        self.operations.set(self.operations.get() + 1);
+    fn complete(&self, leader: c_int, started: Result<()>) {
         // SAFETY: the window is live and locked.
-        let flushed =
-            started.and_then(|()| unsafe { call!(MPI_Win_flush(self.manager, self.handle.0)) });
+        let flushed = started.and_then(|()| unsafe { call!(MPI_Win_flush(leader, self.handle.0)) });
         if let Err(error) = flushed {
             self.fault.get_or_init(|| error);
         }
     }
 
-    fn put_at(&self, at: usize, bytes: &[u8]) {
+    fn put_at(&self, leader: usize, at: usize, bytes: &[u8]) {
         assert!(at + bytes.len() <= RMA_BYTES);
-        let (from, n) = (bytes.as_ptr().cast(), bytes.len() as c_int);
+        let (from, n, leader) = (bytes.as_ptr().cast(), bytes.len() as c_int, leader as c_int);
         // SAFETY: in bounds, and `bytes` outlives the flush.
-        self.complete(unsafe {
-            call!(MPI_Put(from, n, byte(), self.manager, at as _, n, byte(), self.handle.0))
+        self.complete(leader, unsafe {
+            call!(MPI_Put(from, n, byte(), leader, at as _, n, byte(), self.handle.0))
         });
     }
 }
 
 impl Window for Rma {
-    fn add(&self, index: usize, value: u64) -> u64 {
+    fn add(&self, leader: usize, index: usize, value: u64) -> u64 {
         assert!(index < WINDOW_WORDS);
-        let mut old = 0u64;
-        let (from, to, at) =
-            (ptr::from_ref(&value).cast(), ptr::from_mut(&mut old).cast(), index * 8);
+        let (mut old, leader, at) = (0u64, leader as c_int, (index * 8) as _);
+        let (from, to) = (ptr::from_ref(&value).cast(), ptr::from_mut(&mut old).cast());
         // SAFETY: in bounds, and both words outlive the flush.
-        self.complete(unsafe {
-            call!(MPI_Fetch_and_op(
-                from,
-                to,
-                word(),
-                self.manager,
-                at as _,
-                ffi::RSMPI_SUM,
-                self.handle.0
-            ))
+        self.complete(leader, unsafe {
+            call!(MPI_Fetch_and_op(from, to, word(), leader, at, ffi::RSMPI_SUM, self.handle.0))
         });
         old
     }
 
-    fn load(&self, first_word: usize, into: &mut [u64]) {
-        assert!(first_word + into.len() <= WINDOW_WORDS);
-        let (to, n, at) = (into.as_mut_ptr().cast(), into.len() as c_int, (first_word * 8) as _);
-        let (rank, window) = (self.manager, self.handle.0);
-        // SAFETY: in bounds, `into` outlives the flush, and MPI_NO_OP ignores the origin.
-        self.complete(unsafe {
-            call!(MPI_Get_accumulate(
-                ptr::null(),
-                0,
-                word(),
-                to,
-                n,
-                word(),
-                rank,
-                at,
-                n,
-                word(),
-                shim_no_op(),
-                window
-            ))
-        });
+    fn put(&self, leader: usize, at: usize, bytes: &[u8]) {
+        self.put_at(leader, PLAIN_BYTES_START + at, bytes);
     }
 
-    fn put(&self, at: usize, bytes: &[u8]) {
-        self.put_at(PLAIN_BYTES_START + at, bytes);
-    }
-
-    fn get(&self, at: usize, into: &mut [u8]) {
+    fn get(&self, leader: usize, at: usize, into: &mut [u8]) {
         assert!(at + into.len() <= WINDOW_BYTES);
         let (to, n, at) = (into.as_mut_ptr().cast(), into.len() as c_int, PLAIN_BYTES_START + at);
+        let leader = leader as c_int;
         // SAFETY: in bounds, and `into` outlives the flush.
-        self.complete(unsafe {
-            call!(MPI_Get(to, n, byte(), self.manager, at as _, n, byte(), self.handle.0))
+        self.complete(leader, unsafe {
+            call!(MPI_Get(to, n, byte(), leader, at as _, n, byte(), self.handle.0))
         });
     }
 }

@@ -111,9 +111,9 @@ fn a_deadlock_is_named_and_cancelled_and_the_serializers_are_free_again() {
         rig.insert(steps, &[(EXCLUSIVE, outer)]);
     }
     (0..20).for_each(|_| _ = rig.insert(a, &[(SHARED, x)]));
-    assert_eq!(rig.engine.break_deadlock(&rig.definitions), None);
+    assert_eq!(rig.engine.break_deadlock(&rig.definitions, 0), None);
     assert_eq!(rig.succeed("a0 a1"), "");
-    let message = rig.engine.break_deadlock(&rig.definitions).unwrap();
+    let message = rig.engine.break_deadlock(&rig.definitions, 0).unwrap();
     let (part, whole) = (r#""b\n%s""#, r#"("then(a, constrain(b\n%s))")"#);
     let start = format!(
         "deadlock: {part} in task 0 {whole} waits for serializer {y}, held by task 1 {whole}; \

@@ -98,6 +98,7 @@ impl Interpreter<'_> {
 
     fn callback(&self, node: usize, call: &Call) -> Option<Vec<Possible>> {
         let (result, spawned) = match self.program.call(node, call) {
+            Report::Joined(_) | Report::Declined => unreachable!("only engines say so"),
             Report::Ended(outcome) => return Some(vec![outcome.map(|bytes| (bytes, vec![]))]),
             Report::Spawned { result, children } => (result, children),
         };

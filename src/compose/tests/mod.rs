@@ -8,5 +8,3 @@ mod rig;
 mod rules;
 mod scale;
 mod turns;
-
-pub use super::rules::{AFTER, ON_RANK, PRIORITY, RANKS};

@@ -44,9 +44,9 @@ impl Run {
         let promised = self.engine.peek();
         let job = if pinned { self.engine.next_pinned() } else { self.engine.next_job() };
         let Some(job) = job else { return false };
-        assert_eq!(job.on_rank.is_some(), pinned);
-        assert!(pinned || promised == Some((job.priority, job.root)));
-        self.begin(job.root as usize);
+        assert_eq!(job.heritage.on_rank.is_some(), pinned);
+        assert!(pinned || promised == Some((job.heritage.priority, job.heritage.origin)));
+        self.begin(job.heritage.origin as usize);
         self.running.push(job);
         true
     }
@@ -78,11 +78,11 @@ impl Run {
             return self.complete_plain(id);
         }
         let job = self.running.swap_remove(which);
-        let rules = &self.program.insertions[job.root as usize].rules;
+        let rules = &self.program.insertions[job.heritage.origin as usize].rules;
         let holds = rules.iter().any(|rule| (SHARED..=IN_ORDER).contains(&rule.type_));
         assert!(job.holds_serializer || !holds);
-        let placement = (job.priority, job.on_rank, job.ranks);
-        let Job { input, index, error, .. } = job;
+        let placement = (job.heritage.priority, job.heritage.on_rank, job.heritage.ranks);
+        let Job { input, heritage: crate::compose::Heritage { index, error, .. }, .. } = job;
         let call = Call { input, inputs: job.inputs.to_vec(), index, error, placement };
         let report = match self.recalled.remove(&job.ticket) && dice.one_in(2) {
             true => Report::Ended(Outcome::Cancelled),
@@ -114,7 +114,10 @@ impl Run {
         while let Some(ended) = self.engine.next_ended() {
             let id = ended.id as usize;
             assert_eq!(ended.kind, self.program.kinds[self.program.insertions[id].node]);
-            assert!(self.running.iter().all(|job| job.root != ended.id), "it outlives {id}");
+            assert!(
+                self.running.iter().all(|job| job.heritage.origin != ended.id),
+                "it outlives {id}"
+            );
             assert!(self.outcomes[id].replace(ended.outcome).is_none(), "{id} ends twice");
         }
     }
@@ -141,7 +144,7 @@ impl Run {
             choice => {
                 let pinned = choice % 2 == 0;
                 if !(self.hand_out(pinned) || self.hand_out(!pinned) || busy)
-                    && let Some(message) = self.engine.break_deadlock(&self.definitions)
+                    && let Some(message) = self.engine.break_deadlock(&self.definitions, 0)
                 {
                     assert!(self.program.style.may_deadlock, "{message}");
                     assert!(
@@ -168,7 +171,7 @@ fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> us
         let mut run = Run {
             program,
             definitions,
-            engine: Engine::new(),
+            engine: Engine::new(crate::compose::Reach::Arbiter),
             running: Vec::new(),
             recalled: BTreeSet::new(),
             plain: Vec::new(),

@@ -38,7 +38,15 @@ impl Rig {
     pub fn new<const N: usize>(names: [&str; N]) -> (Self, [Kind; N]) {
         let mut definitions = Definitions::new(4);
         let kinds = names.map(|name| definitions.register(name).unwrap());
-        (Self { definitions, engine: Engine::new(), running: Vec::new(), next_id: 0 }, kinds)
+        (
+            Self {
+                definitions,
+                engine: Engine::new(crate::compose::Reach::Arbiter),
+                running: Vec::new(),
+                next_id: 0,
+            },
+            kinds,
+        )
     }
 
     pub fn serializer(&mut self, places: i64) -> i64 {
@@ -103,7 +111,8 @@ impl Rig {
 
     fn label(&self, job: &Job) -> String {
         let name = self.definitions.name(self.definitions.registered(job.callback));
-        let index = if job.index < 0 { String::new() } else { format!(".{}", job.index) };
-        format!("{name}{}{index}", job.root)
+        let index =
+            if job.heritage.index < 0 { String::new() } else { format!(".{}", job.heritage.index) };
+        format!("{name}{}{index}", job.heritage.origin)
     }
 }

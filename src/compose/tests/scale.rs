@@ -141,7 +141,7 @@ fn a_bulk_is_unfolded_as_it_runs() {
     rig.insert(huge, &[]);
     rig.run(|engine, job| {
         assert!(engine.frames.len() < 10_000);
-        Report::Ended(match (job.root, job.index) {
+        Report::Ended(match (job.heritage.origin, job.heritage.index) {
             (1, MANY) => failure(1),
             (_, index) => Outcome::Value(index.to_le_bytes().to_vec().into()),
         })
@@ -157,6 +157,7 @@ fn many_bulks_unfold_only_enough_for_the_ranks() {
     let table = rig.definitions.bulk(row, 10_000).unwrap();
     (0..100).for_each(|_| _ = rig.insert(table, &[]));
     assert!(rig.engine.frames.len() < 200_000);
-    let of_last = std::iter::from_fn(|| rig.engine.next_job()).filter(|job| job.root == 99);
+    let of_last =
+        std::iter::from_fn(|| rig.engine.next_job()).filter(|job| job.heritage.origin == 99);
     assert!(of_last.count() >= rig.definitions.ranks());
 }

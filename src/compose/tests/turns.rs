@@ -88,7 +88,8 @@ fn a_bounded_pipeline_writes_in_order_and_never_deadlocks() {
             let job = rig.running.swap_remove(dice.below(rig.running.len()));
             let drops = job.callback < 2 && dice.one_in(8);
             dropped += usize::from(drops);
-            written.extend((job.callback == 2).then_some((job.root, job.index)));
+            written
+                .extend((job.callback == 2).then_some((job.heritage.origin, job.heritage.index)));
             let outcome = if drops { Outcome::Dropped } else { Outcome::Value(job.input) };
             rig.engine.complete(&rig.definitions, job.ticket, 0, Report::Ended(outcome));
         }

@@ -354,7 +354,7 @@ impl Session {
             self.wake(id, Event::Release);
         }
         self.wake(id, Event::End);
-        Ended { id, kind: insertion.kind, rank, outcome, spawned: Effects::default() }
+        Ended { id, kind: insertion.kind, rank, outcome, parts: None, spawned: Effects::default() }
     }
 
     pub fn watch(&self) -> Option<&Watch> {

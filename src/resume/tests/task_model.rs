@@ -46,7 +46,7 @@ impl<'a> Manager<'a> {
         let mut definitions = Definitions::new(ranks);
         let kinds = ["first", "second"].map(|name| definitions.register(name).unwrap());
         let (running, results, started) = Default::default();
-        let (job, engine) = (site.open(ranks), Engine::new());
+        let (job, engine) = (site.open(ranks), Engine::new(crate::compose::Reach::Arbiter));
         Manager {
             definitions,
             kinds,
@@ -128,11 +128,12 @@ impl<'a> Manager<'a> {
             } else if self.running.len() < self.job.store.ranks as usize
                 && let Some(job) = self.engine.next_pinned().or_else(|| self.engine.next_job())
             {
-                self.is_killed = [Fate::Kill(self.started.len()), Fate::Poison(job.root as u64)]
-                    .contains(&self.fate);
-                self.started.push(job.root);
+                self.is_killed =
+                    [Fate::Kill(self.started.len()), Fate::Poison(job.heritage.origin as u64)]
+                        .contains(&self.fate);
+                self.started.push(job.heritage.origin);
                 self.running.push((
-                    self.now + 500 * MS + mix(job.root as u64, self.jitter) % (400 * MS),
+                    self.now + 500 * MS + mix(job.heritage.origin as u64, self.jitter) % (400 * MS),
                     job,
                 ));
             } else {

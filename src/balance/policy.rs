@@ -1,0 +1,189 @@
+//! Every decision of how much and how often. It is pure, and each constant has its reason.
+
+use crate::options::ManagerWorks;
+use crate::transport::clock::{MICROSECOND, MILLISECOND, SECOND};
+
+/// A look at the link costs a microsecond or two, so this keeps looks near 1% of the time.
+const LOOK: u64 = 100 * MICROSECOND;
+/// A step costs some hundreds of nanoseconds, so this does the same for steps.
+const BURST: u64 = 20 * MICROSECOND;
+/// About a round trip between busy hosts. Less work than this is done before it could be moved.
+const TRIP: u64 = 100 * MICROSECOND;
+/// What it costs to move an item, and each of its bytes there or back: a few copies.
+const MOVE_ITEM: u64 = 50;
+const MOVE_BYTE: u64 = 1;
+/// A receiver spends some microseconds on a letter, and should spend most of its time otherwise.
+const PER_SENDER: u64 = 20 * MICROSECOND;
+/// Longer than a busy machine takes to wake a rank, and shorter than a person notices.
+const TURNING_UP: u64 = 20 * MILLISECOND;
+/// With this few ranks, the manager's core is worth more than releasing successors promptly.
+const FEW_RANKS: usize = 4;
+
+/// How a rank answers those who ask it for work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Giving {
+    /// It and they end up with equal amounts for each rank.
+    Evenly,
+    /// It is the source of all work, and will be there to ask again: half of their fair share,
+    /// from the front, so that the last items go out singly.
+    AsSource,
+    /// One item for each idle rank, from the front.
+    Singly,
+}
+
+/// One that wants work.
+#[derive(Clone, Copy)]
+pub struct Taker {
+    /// The ranks that it speaks for, and how many of them are known to be idle.
+    pub ranks: u64,
+    pub idle: u64,
+    /// The most items that it can be given.
+    pub most: u64,
+}
+
+/// What the manager knows when it could start a callback.
+pub struct Outlook {
+    pub option: ManagerWorks,
+    pub ranks: usize,
+    /// Its program waits for some results, not for all; and for a limited time.
+    pub wants_some: bool,
+    pub is_timed: bool,
+    /// Whether endings release further work.
+    pub has_graph: bool,
+    /// The callbacks that may run or are running; and those that only it can hand out.
+    pub active: u64,
+    pub private: u64,
+    /// How long its mates can go on with what it has published.
+    pub published_time: u64,
+    /// Whether every host that it feeds has asked for work, and whether some rank is idle.
+    pub all_have_come: bool,
+    pub some_are_idle: bool,
+    /// How long it is since any rank took work of its own or returned a result.
+    pub ignored_for: u64,
+}
+
+/// The policy for items of one sort.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// How long an item takes, if that is known.
+    pub each: Option<u64>,
+    pub giving: Giving,
+    /// Whether this rank runs items itself.
+    pub works: bool,
+    /// Smaller pieces than this are slower to run.
+    pub least: u64,
+    /// If the items can as well stay where they are: the bytes that moving one moves.
+    pub freight: Option<u64>,
+}
+
+impl Policy {
+    pub const LOOK: u64 = LOOK;
+    pub const BURST: u64 = BURST;
+    pub const TRIP: u64 = TRIP;
+    pub const TURNING_UP: u64 = TURNING_UP;
+
+    fn fit(&self, time: u64) -> u64 {
+        self.each.map_or(1, |each| (time / each.max(1)).max(1))
+    }
+
+    /// How many tasks a rank takes at once from a mate, or asks for if they are jobs.
+    pub fn appetite(&self) -> u64 {
+        self.fit(2 * TRIP)
+    }
+
+    /// The smallest piece that is worth dealing.
+    pub fn piece(&self) -> u64 {
+        self.fit(BURST).max(self.least)
+    }
+
+    /// Whether a callback may keep its rank away for longer than others should wait.
+    pub fn is_long(&self) -> bool {
+        self.each.is_none_or(|each| each >= 2 * TRIP)
+    }
+
+    /// Whether an item takes longer to run than to move. One that has not been timed may.
+    pub fn is_worth_moving(&self) -> bool {
+        self.freight.zip(self.each).is_none_or(|(bytes, each)| each > MOVE_ITEM + bytes * MOVE_BYTE)
+    }
+
+    /// How often a host of a job sends results to one rank.
+    pub fn shipping_interval(senders: usize) -> u64 {
+        (senders as u64 * PER_SENDER).max(LOOK)
+    }
+
+    /// How many of a host's `stock` of items each taker gets. The host speaks for `own` ranks, and
+    /// the job has `all`.
+    pub fn gifts(&self, stock: u64, own: u64, all: u64, takers: &[Taker]) -> Vec<u64> {
+        let is_optional = self.freight.is_some() && self.works && self.giving == Giving::Evenly;
+        let is_soon_done =
+            self.each.is_some_and(|each| each.saturating_mul(stock / own.max(1)) < TRIP);
+        if is_optional && (is_soon_done || !self.is_worth_moving()) {
+            return vec![0; takers.len()];
+        }
+        let among = match self.giving {
+            // Until one has been timed, heavy items go only where they start at once.
+            Giving::Evenly if self.each.is_none() && self.freight > Some(0) => u64::MAX,
+            Giving::Evenly => own + takers.iter().map(|taker| taker.ranks).sum::<u64>(),
+            Giving::AsSource => 2 * all,
+            Giving::Singly => u64::MAX,
+        };
+        let mut left = stock.saturating_sub(if self.works { self.least } else { 0 });
+        let mut grant = |count: u64| {
+            let count = count.min(left);
+            left -= count;
+            count
+        };
+        let at_once: Vec<u64> =
+            takers.iter().map(|taker| grant(taker.idle.min(taker.most))).collect();
+        let share = |taker: &Taker| match among {
+            u64::MAX => 0,
+            _ => (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64,
+        };
+        let whole = |(taker, at_once): (&Taker, u64)| {
+            at_once + grant(share(taker).min(taker.most).saturating_sub(at_once))
+        };
+        takers.iter().zip(at_once).map(whole).collect()
+    }
+
+    /// Whether the manager starts a callback. While it is in one, the others have only what it has
+    /// left them, and no callback is sure to be short.
+    pub fn manager_works(outlook: &Outlook) -> bool {
+        let &Outlook { ranks, active, private, .. } = outlook;
+        match outlook.option {
+            _ if ranks == 1 => return true,
+            ManagerWorks::No => return false,
+            ManagerWorks::Auto if outlook.is_timed => return false,
+            _ => {}
+        }
+        let others_have_work = match outlook.wants_some {
+            true => active >= ranks as u64 && outlook.all_have_come && !outlook.some_are_idle,
+            false => private <= 1 || outlook.all_have_come,
+        };
+        if !others_have_work {
+            return outlook.ignored_for >= TURNING_UP
+                || (outlook.option == ManagerWorks::Yes && !outlook.wants_some);
+        }
+        // With one other rank, working can idle no more cores than resting does.
+        let leaves_enough =
+            ranks == 2 || private <= Policy::own_share(outlook) || outlook.published_time >= SECOND;
+        outlook.option == ManagerWorks::Yes
+            || (leaves_enough && (ranks <= FEW_RANKS || !outlook.has_graph))
+            // Ranks that have not come are not kept waiting.
+            || (outlook.ignored_for >= TURNING_UP && active - private < ranks as u64 - 1)
+    }
+
+    /// What the manager may keep to itself while it works.
+    pub fn own_share(outlook: &Outlook) -> u64 {
+        outlook.active.div_ceil(outlook.ranks as u64)
+    }
+
+    /// Whether it would work, if only the others held their shares.
+    pub fn manager_pushes(outlook: &Outlook) -> bool {
+        let private = Policy::own_share(outlook);
+        !outlook.wants_some
+            && outlook.all_have_come
+            && outlook.private > private
+            && outlook.published_time < SECOND
+            && Policy::manager_works(&Outlook { private, ..*outlook })
+    }
+}

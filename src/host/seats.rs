@@ -1,0 +1,118 @@
+//! What each rank of a host is doing, and what they do as one. No word here guards plain bytes.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::transport::{LINE, Memory, Region};
+
+/// How many seats are idle, and one more than the seat that asks other hosts for work.
+const IDLE: usize = 0;
+const ASKER: usize = 8;
+/// The last epoch in which some rank wanted work.
+const DEMAND: usize = LINE;
+/// About how long a callback takes.
+const PACE: usize = LINE + 8;
+/// When results last left for another host.
+const SHIPPED: usize = 2 * LINE;
+/// The requests that were served last, so that two ranks do not serve the same.
+const SERVED: usize = 3 * LINE;
+const SERVED_WORDS: usize = LINE / 8;
+/// A line for each seat: the epoch that it works in, or zero, and whether it is idle.
+const STATES: usize = 4 * LINE;
+const IS_IDLE: usize = 8;
+
+pub struct Seats<M = Region>(M);
+
+impl Seats {
+    pub fn room(seats: usize) -> usize {
+        STATES + seats * LINE
+    }
+}
+
+impl<M: Memory> Seats<M> {
+    pub fn new(memory: M) -> Self {
+        Seats(memory)
+    }
+
+    pub fn set_epoch(&self, seat: usize, epoch: u64) {
+        self.0.store(STATES + seat * LINE, epoch, Relaxed);
+    }
+
+    pub fn epoch(&self, seat: usize) -> u64 {
+        self.0.load(STATES + seat * LINE, Relaxed)
+    }
+
+    #[inline]
+    pub fn idle(&self) -> u64 {
+        self.0.load(IDLE, Relaxed)
+    }
+
+    /// For the seat's own rank. Does nothing if it is idle already.
+    pub fn rest(&self, seat: usize) {
+        if self.0.load(STATES + seat * LINE + IS_IDLE, Relaxed) == 0 {
+            // Counted first, so that the count cannot pass below zero.
+            self.0.add(IDLE, 1, Relaxed);
+            self.0.store(STATES + seat * LINE + IS_IDLE, 1, Release);
+        }
+    }
+
+    /// For a rank that has work for the seat, or is on it. True for one caller if it was idle.
+    pub fn wake(&self, seat: usize) -> bool {
+        let at = STATES + seat * LINE + IS_IDLE;
+        let woke = self.0.load(at, Relaxed) == 1 && self.0.swap_if(at, 1, 0, Acquire);
+        if woke {
+            self.0.add(IDLE, u64::MAX, Relaxed);
+        }
+        woke
+    }
+
+    /// Makes this seat the one that asks other hosts, unless another is.
+    pub fn become_asker(&self, seat: usize) -> bool {
+        self.0.load(ASKER, Relaxed) == 0 && self.0.swap_if(ASKER, 0, seat as u64 + 1, Relaxed)
+    }
+
+    pub fn stop_asking(&self) {
+        self.0.store(ASKER, 0, Relaxed);
+    }
+
+    pub fn note_demand(&self, epoch: u64) {
+        if !self.has_demand(epoch) {
+            self.0.max(DEMAND, epoch, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn has_demand(&self, epoch: u64) -> bool {
+        self.0.load(DEMAND, Relaxed) >= epoch
+    }
+
+    #[inline]
+    pub fn pace(&self) -> Option<u64> {
+        Some(self.0.load(PACE, Relaxed)).filter(|&each| each > 0)
+    }
+
+    /// Every rank reads the line, so it is written only when that matters.
+    pub fn set_pace(&self, each: u64) {
+        if self.pace().is_none_or(|shared| shared.abs_diff(each) > each / 2) {
+            self.0.store(PACE, each.max(1), Relaxed);
+        }
+    }
+
+    pub fn shipped_at(&self) -> u64 {
+        self.0.load(SHIPPED, Relaxed)
+    }
+
+    pub fn set_shipped_at(&self, now: u64) {
+        self.0.store(SHIPPED, now, Relaxed);
+    }
+
+    /// False if another rank has just served this request of `host`.
+    pub fn begin_serving(&self, host: usize, request: u64) -> bool {
+        let at = SERVED + host % SERVED_WORDS * 8;
+        loop {
+            let last = self.0.load(at, Relaxed);
+            if last == request || self.0.swap_if(at, last, request, Relaxed) {
+                return last != request;
+            }
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! `dole_balance`: a loop over the items that each rank owns. A rank runs its own straight from its
+//! arrays. Those that others take travel with their inputs, and their results come back.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::Loops;
+use super::delivery::Audience;
+use super::failures::Failure;
+use super::outbox::{Piece, Store};
+use super::plan::Plan;
+use super::run::{Account, Ending, Harvest, Run, Running, Terms};
+use super::shape::Shape;
+use super::start::{Body, header, stretch, stride};
+use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
+use crate::collective::{Argument, Call};
+use crate::context::Context;
+use crate::error::{Error, Result, try_allocate};
+use crate::observe::{Label, Progress};
+use crate::options::Schedule;
+use crate::team::{Team, Vote};
+use crate::transport::clock::MILLISECOND;
+use crate::transport::{decode, encode};
+
+/// Flags of the opening vote. The rank: has no items; had to wait or to help at the last call.
+const HAS_NONE: u64 = 1 << 1;
+const WAS_UNEVEN: u64 = 1 << 2;
+/// Where some ranks have nothing, their requests come within about this time.
+const FIRST_REQUESTS: u64 = MILLISECOND;
+/// The inputs and results of one callback on another rank's items, unless one item needs more.
+const SCRATCH: usize = 4 << 20;
+
+/// The arrays of some items.
+pub enum Buffers<'a> {
+    InPlace(&'a mut [u8]),
+    Apart(&'a [u8], &'a mut [u8]),
+}
+
+/// What a rank passes.
+pub struct OwnItems<'a> {
+    pub count: u64,
+    pub input_size: usize,
+    pub result_size: usize,
+    pub buffers: Buffers<'a>,
+}
+
+impl OwnItems<'_> {
+    fn inputs(&self, items: &Range<u64>) -> &[u8] {
+        let (Buffers::InPlace(&mut ref all) | Buffers::Apart(&ref all, _)) = self.buffers;
+        &all[items.start as usize * self.input_size..items.end as usize * self.input_size]
+    }
+
+    #[inline]
+    fn part(&mut self, items: Range<usize>) -> Buffers<'_> {
+        let results = items.start * self.result_size..items.end * self.result_size;
+        match &mut self.buffers {
+            Buffers::InPlace(all) => Buffers::InPlace(&mut all[results]),
+            Buffers::Apart(inputs, all) => Buffers::Apart(
+                &inputs[items.start * self.input_size..items.end * self.input_size],
+                &mut all[results],
+            ),
+        }
+    }
+
+    fn results(&mut self, items: Range<usize>) -> &mut [u8] {
+        let (Buffers::InPlace(results) | Buffers::Apart(_, results)) = self.part(items);
+        results
+    }
+}
+
+struct Owned<'a> {
+    own: OwnItems<'a>,
+    fault: Option<Error>,
+}
+
+impl Owned<'_> {
+    /// A value is the results and their number, which a size of zero would not tell.
+    fn take(&mut self, record: Record, payload: &[u8], account: &mut Account) {
+        let count = match record.sort() {
+            Sort::Value => {
+                let (results, count) = payload.split_last_chunk().expect("it ends with a count");
+                let (first, count) = (record.ticket as usize, usize::from_ne_bytes(*count));
+                self.own.results(first..first + count).copy_from_slice(results);
+                count as u64
+            }
+            Sort::Other => {
+                let (failure, text): (Failure, _) = decode(payload);
+                account.failures.add(failure, record.rank() as usize, text);
+                failure.end.abs_diff(failure.begin)
+            }
+        };
+        account.done += count;
+        account.returning = account.returning.wrapping_sub(1);
+    }
+}
+
+impl Store for Owned<'_> {
+    fn accept(&mut self, _: Piece, _: &dyn Fn(&mut [u8])) {
+        unreachable!("results go to their owners alone");
+    }
+}
+
+impl Supply for Owned<'_> {
+    fn load(&mut self, batch: &mut Batch) {
+        let inputs = self.own.inputs(&batch.header.tickets());
+        *batch = match try_allocate(inputs.len()) {
+            Ok(mut copy) => {
+                copy.extend_from_slice(inputs);
+                Batch::new(Header { flags: 0, ..batch.header }, copy.into())
+            }
+            Err(_) => Batch::lost(Header { flags: 0, ..batch.header }),
+        };
+    }
+}
+
+impl Harvest for Owned<'_> {
+    fn collect(&mut self, team: &Team, returns: &mut Returns, account: &mut Account) -> bool {
+        let mut take = |arrival| match arrival {
+            Arrival::One(record, Ok(payload)) => self.take(record, &payload, account),
+            Arrival::One(_, Err(error)) => {
+                (self.fault, account.returning) = (Some(error), account.returning.wrapping_sub(1))
+            }
+            Arrival::Records(records) => Record::each(&records)
+                .for_each(|(record, payload)| self.take(record, payload, account)),
+        };
+        let nearby = returns.collect_nearby(team.place(), 0, &mut take);
+        std::iter::from_fn(|| returns.receive(team)).map(take).count() > 0 || nearby
+    }
+
+    fn fault(&mut self) -> Option<Error> {
+        self.fault.take()
+    }
+}
+
+/// Runs some items, which are the first of `arrays`. Returns how many it ran, and the last of them
+/// with its ending; the others have succeeded.
+#[inline]
+fn run_items(
+    running: &mut Running,
+    first: u64,
+    arrays: &mut OwnItems,
+    stretch: Option<usize>,
+    body: &mut impl FnMut(u64, Buffers) -> i32,
+) -> (Range<u64>, Ending) {
+    let (count, size) = (arrays.count as usize, arrays.input_size);
+    // A retry must see the input that the failed attempt may have overwritten.
+    let saves =
+        matches!(arrays.buffers, Buffers::InPlace(_)) && running.context.options.retries > 0;
+    let mut saved = Vec::new();
+    let mut call = |arrays: &mut OwnItems, items: Range<usize>| {
+        if saves {
+            saved.clear();
+            saved.extend_from_slice(arrays.results(items.clone()));
+        }
+        let code = body(items.len() as u64, arrays.part(items.clone()));
+        if saves && code != 0 {
+            arrays.results(items).copy_from_slice(&saved);
+        }
+        code
+    };
+    running.context.note.take();
+    let (last, code) = match stretch {
+        None => (0..count, call(arrays, 0..count)),
+        Some(stretch) => {
+            let (ran, code) = running.run_each(count, stretch, |n| call(arrays, n..n + 1));
+            (ran - 1..ran, code)
+        }
+    };
+    let items = first + last.start as u64..first + last.end as u64;
+    let input = (code != 0 && size > 0)
+        .then(|| Bytes::copy_from_slice(arrays.inputs(&(last.start as u64..last.end as u64))));
+    (
+        items.clone(),
+        running.retry(items, code, || call(arrays, last.clone()), || input.unwrap_or_default()),
+    )
+}
+
+/// Runs items of another rank's, and sends it their results.
+fn run_for_owner(
+    running: &mut Running,
+    own: &OwnItems,
+    items: Range<u64>,
+    stretch: Option<usize>,
+    body: &mut impl FnMut(u64, Buffers) -> i32,
+) -> Result<()> {
+    let (&OwnItems { input_size, result_size, .. }, count) = (own, items.end - items.start);
+    let (&Header { owner, callback: in_place, .. }, payloads) =
+        (running.run.hand().header(), running.run.hand().payloads());
+    let inputs = &payloads[..count as usize * input_size];
+    let mut results = try_allocate(count as usize * result_size + size_of::<usize>())?;
+    let buffers = if in_place == 1 {
+        results.extend_from_slice(inputs);
+        Buffers::InPlace(&mut results)
+    } else {
+        results.resize(count as usize * result_size, 0);
+        Buffers::Apart(inputs, &mut results)
+    };
+    let arrays = &mut OwnItems { count, input_size, result_size, buffers };
+    let (last, ending) = run_items(running, items.start, arrays, stretch, body);
+    let succeeded =
+        (if ending == Ending::Succeeded { last.end } else { last.start } - items.start) as usize;
+    let (mut done, mut text) = (succeeded as u64, None);
+    let send = |running: &mut Running, sort, payload: &mut Vec<u8>| {
+        let team = &running.context.team;
+        running.gear.returns.put(
+            team,
+            owner as usize,
+            Record::new(items.start, sort, team.place().rank as i32),
+            payload,
+        );
+        running.run.account().returning = running.run.account().returning.wrapping_add(1);
+    };
+    if succeeded > 0 {
+        results.truncate(succeeded * result_size);
+        results.extend_from_slice(&succeeded.to_ne_bytes());
+        send(running, Sort::Value, &mut results);
+    }
+    if let Ending::Failed(code) = ending {
+        let failure = running.failure(last.clone(), code);
+        send(running, Sort::Other, &mut encode(&failure));
+        (done, text) =
+            (last.end - items.start, Some(failure.1.unwrap_or_else(|| format!("code {code}"))));
+    }
+    running.ran(items.start..last.end, done, text.as_deref());
+    Ok(())
+}
+
+impl Loops {
+    /// Collective. `body` gets one item at a time, or ranges. `shape` has no indices.
+    pub fn balance(
+        &mut self,
+        context: &mut Context,
+        shape: Shape,
+        own: Result<OwnItems>,
+        takes_ranges: bool,
+        mut body: impl FnMut(u64, Buffers) -> i32,
+    ) -> Result<()> {
+        let (entered, place, gear) = (context.enter(), *context.team.place(), &mut self.gear);
+        let past = gear.history.recall(&shape);
+        let (count, input_size) = own.as_ref().map_or((0, 0), |own| (own.count, own.input_size));
+        let flags = if count == 0 { HAS_NONE } else { 0 }
+            | if past.is_some_and(|past| past.was_even) { 0 } else { WAS_UNEVEN };
+        let arguments = [
+            Argument::Number("input_size", input_size as i128),
+            Argument::Number("result_size", shape.size as i128),
+        ];
+        let (call, checked) = (
+            Call { name: shape.name, arguments: &arguments },
+            own.as_ref().map(drop).map_err(Error::clone),
+        );
+        gear.delivery.subscribe(&place, false);
+        let Vote { flags, sums: [items, ..], .. } =
+            context.agree(call, checked, Vote { flags, sums: [count, 0, 0], ..Vote::default() })?;
+
+        let (team, options, ordinal) = (&context.team, &context.options, gear.started[1]);
+        gear.started[1] += 1;
+        gear.failures.clear();
+        gear.pulses.begin(team.open_round());
+        gear.delivery.start(team, Audience::default());
+        let (freight, each, began) =
+            (input_size + shape.size, items / place.ranks as u64, team.now());
+        let limit = SCRATCH
+            .checked_div(freight)
+            .filter(|_| options.retries > 0)
+            .map_or(u64::MAX, |limit| limit.max(1) as u64);
+        let form = if takes_ranges { Body::Range } else { Body::Index };
+        let mut stride = stride(form, each, limit, past.map(|past| past.took));
+        let is_even = flags & WAS_UNEVEN == 0 && options.deadline.is_none();
+        past.into_iter().for_each(|past| stride = stride.after(&past.stride, is_even, true));
+        let is_awaited = flags & HAS_NONE != 0 && count > 1;
+        let terms = Terms {
+            shape,
+            label: Label::Balance(ordinal as u32),
+            ordinal,
+            is_journalled: false,
+            has_pulses: options.progress,
+            worker: Some(place.rank as u64),
+            owned: Some((freight as u64, is_awaited || past.is_some_and(|past| past.gave_work))),
+            holds_until: if is_awaited {
+                began + stride.each().map_or(FIRST_REQUESTS, |each| FIRST_REQUESTS.min(each / 8))
+            } else {
+                0
+            },
+            lingers: true,
+            items,
+            tiles: 1,
+            began,
+            entered,
+        };
+        let progress = (options.progress && place.is_manager())
+            .then(|| Progress::new(&format!("balance {ordinal}"), began, 0));
+        let stretch = (!takes_ranges).then(|| stretch(context, each));
+        let work = &mut Owned { own: own?, fault: None };
+        let callback = matches!(work.own.buffers, Buffers::InPlace(_)).into();
+        let batch = Header {
+            size: input_size as u64,
+            owner: place.rank as u32,
+            callback,
+            flags: AT_HOME,
+            ..header(0..count)
+        };
+        // Tickets are items, of whichever owner.
+        let run =
+            &mut Run::new(terms, Plan::new(u64::MAX, Schedule::Auto, None, 1), stride, progress);
+        let running = &mut Running { context, gear, run };
+        running.begin_pass(None, items, [batch].into_iter(), work);
+        running.run_all(
+            work,
+            if takes_ranges { u64::MAX } else { 1024 },
+            |running, work, mut items| {
+                if running.run.hand().header().owner as usize != place.rank {
+                    if running.run.hand().attempt().is_none() {
+                        items.end = items.end.min(
+                            items.start.saturating_add((SCRATCH / freight.max(1)).max(1) as u64),
+                        );
+                    }
+                    return run_for_owner(running, &work.own, items, stretch, &mut body)
+                        .unwrap_or_else(|error| running.fail(error));
+                }
+                let (count, result_size) = (items.end - items.start, shape.size);
+                let buffers = work.own.part(items.start as usize..items.end as usize);
+                let arrays = &mut OwnItems { count, input_size, result_size, buffers };
+                let (last, ending) = run_items(running, items.start, arrays, stretch, &mut body);
+                running.finished(items.start..last.end, last, ending);
+            },
+        )
+    }
+}

@@ -1,0 +1,12 @@
+//! Tasks on one rank: its step, the callbacks that the step says to run, and the calls of the
+//! program that drive the two. `docs/protocol.md` says why a run ends.
+
+mod callback;
+mod session;
+mod step;
+mod task;
+#[cfg(test)]
+mod tests;
+
+pub use session::{Goal, Tasks};
+pub use task::Task;

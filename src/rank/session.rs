@@ -1,0 +1,518 @@
+//! The program's calls for tasks. `dole_run` and `dole_finish` drive the step, and wait between steps.
+
+use super::callback::{Callbacks, Runner};
+use super::step::{Presence, Rank, Step};
+use super::task::Output;
+use crate::balance::Policy;
+use crate::collective::Call;
+use crate::compose::{Definitions, Id, Kind, RawRule};
+use crate::context::Context;
+use crate::error::{Error, Result, Status, fail, try_allocate_bytes};
+use crate::observe::{Item, Progress};
+use crate::options::Options;
+use crate::owner::{Scene, Yielded};
+use crate::pulse::{LONG_CALLBACK, Pulses};
+use crate::resume::Stopped;
+use crate::team::{self, Team, Vote};
+use crate::transport::clock::MILLISECOND;
+use crate::transport::{Patience, Place, Region, Tag};
+
+const HAS_BAD_NEWS: u64 = 2;
+/// A stream of insertions takes a full step this often: oftener in a graph, where other ranks get
+/// nothing new until the manager has seen what ended.
+const INSERTIONS_PER_STEP: Id = 256;
+const INSERTIONS_PER_GRAPH_STEP: Id = 16;
+/// Other ranks start on the first of many inputs while the rest are copied, so many bytes at a time.
+const COPIED_AT_ONCE: u64 = 512 << 10;
+/// A call of `dole_run` leaves no more than this much time's results unwritten.
+const JOURNAL_LAG: u64 = 20 * MILLISECOND;
+/// Looking for a deadlock takes a pass over an owner's tasks, so a rank first waits this long.
+const BEFORE_SUSPECTING: u64 = MILLISECOND;
+
+/// When a manager may return.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub results: u64,
+    /// In nanoseconds from now.
+    pub within: Option<u64>,
+}
+
+pub struct Tasks {
+    rank: Rank,
+    output: Output,
+    buffer: Vec<u8>,
+    pulses: Pulses,
+    /// What the manager has been told of this rank's insertions: how many are done, of how many.
+    told: (u64, u64),
+    progress: Option<Progress>,
+    was_ignored: bool,
+    journal_written_at: u64,
+    last_tick: u64,
+}
+
+/// One call of `dole_run` or `dole_finish`.
+#[derive(Default)]
+struct Drive {
+    patience: Patience,
+    is_idle: bool,
+    /// How long the rank had been idle when it last looked for a deadlock.
+    suspected_at: u64,
+    deadlock: Option<String>,
+}
+
+impl Tasks {
+    /// The shared memory that a host of so many ranks needs.
+    pub fn room(options: &Options, seats: usize) -> usize {
+        Rank::room(options, seats)
+    }
+
+    pub fn new(region: &mut Region, options: &Options, place: &Place) -> Tasks {
+        Tasks {
+            rank: Rank::new(region, options, place),
+            output: Output::default(),
+            buffer: Vec::new(),
+            pulses: Pulses::default(),
+            told: (0, 0),
+            progress: None,
+            was_ignored: false,
+            journal_written_at: 0,
+            last_tick: 0,
+        }
+    }
+
+    /// Inserts `count` tasks whose inputs lie end to end, or none, and returns the first id.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        scene: Scene,
+        kind: Kind,
+        inputs: &[u8],
+        count: u64,
+        rules: &[RawRule],
+    ) -> Result<Id> {
+        let (owner, team) = (self.rank.owner(), scene.team());
+        let id = owner.ledger().next_id();
+        let plain = scene
+            .definitions
+            .callback(kind)
+            .filter(|_| rules.is_empty() && scene.journal().is_none());
+        let was_quick = count == 1
+            && plain.is_some_and(|callback| owner.insert_plain(scene, callback, kind, inputs));
+        // Very short tasks go in batches.
+        if was_quick
+            && id % INSERTIONS_PER_STEP != 0
+            && self.rank.has_very_short_tasks()
+            && !self.rank.is_stopped(scene)
+        {
+            let tick = team.link().tick();
+            if std::mem::replace(&mut self.last_tick, tick) == tick {
+                return Ok(id);
+            }
+            self.last_tick = 0;
+        }
+        self.rank.enter(team);
+        if !was_quick {
+            self.insert_slowly(scene, plain, kind, inputs, count, rules)?;
+        }
+        let tick = team.link().tick();
+        let is_due = std::mem::replace(&mut self.last_tick, tick) != tick
+            || count > 1
+            || id
+                % if self.rank.owner().has_graph() {
+                    INSERTIONS_PER_GRAPH_STEP
+                } else {
+                    INSERTIONS_PER_STEP
+                }
+                == 0;
+        self.pass(scene, is_due);
+        Ok(id)
+    }
+
+    fn insert_slowly(
+        &mut self,
+        scene: Scene,
+        plain: Option<u32>,
+        kind: Kind,
+        mut inputs: &[u8],
+        count: u64,
+        rules: &[RawRule],
+    ) -> Result<()> {
+        self.rank.settle(scene);
+        self.rank.owner().check_insertion(scene, kind, inputs.len(), count, rules)?;
+        let Some(size) = inputs.len().checked_div(count as usize) else { return Ok(()) };
+        let Some(callback) = plain else {
+            return self.rank.owner().insert_each(scene, kind, inputs, count, rules);
+        };
+        let (mut copy, mut left) = (try_allocate_bytes(inputs.len())?, count);
+        loop {
+            let part = COPIED_AT_ONCE.checked_div(size as u64).unwrap_or(left).clamp(1, left);
+            copy.extend_from_slice(inputs.split_off(..part as usize * size).expect("counted"));
+            self.rank.owner().insert_batch(scene, callback, kind, copy.split().freeze(), part);
+            left -= part;
+            if left == 0 {
+                return Ok(());
+            }
+            self.pass(scene, true);
+        }
+    }
+
+    /// Lets other ranks start while the program goes on. Unless it is `due`, it takes nothing in.
+    fn pass(&mut self, scene: Scene, is_due: bool) {
+        self.rank.pass(scene, is_due);
+        if is_due {
+            self.rank.leave_work_behind(scene);
+        }
+    }
+
+    pub fn cancel(&mut self, scene: Scene, id: Id) -> Result<()> {
+        self.rank.enter(scene.team());
+        let (owner, mut reins) = self.rank.parts(scene);
+        owner.cancel(&mut reins, id)?;
+        self.rank.pass(scene, false);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn next_result(&mut self, context: &Context) -> Option<Yielded<'_>> {
+        let result = self.rank.owner().ledger().next_result()?;
+        context.journal.iter().for_each(|journal| journal.borrow_mut().taken(result.id));
+        Some(result)
+    }
+
+    #[inline]
+    pub fn outstanding(&self) -> u64 {
+        self.rank.outstanding()
+    }
+
+    /// Must precede every collective.
+    #[inline]
+    pub fn dismiss_groups(&mut self, team: &Team) {
+        self.rank.owner().dismiss_groups(team);
+    }
+
+    fn write_journal(&mut self, context: &Context, now: u64) {
+        if let Some(journal) = &context.journal {
+            self.rank.owner().ledger().note_journal(journal.borrow_mut().flush(now));
+            self.journal_written_at = now;
+        }
+    }
+
+    /// Keeps the manager's progress line up to date. `running` is what this rank starts next.
+    fn show_progress(
+        &mut self,
+        context: &Context,
+        now: u64,
+        running: Option<(i64, usize)>,
+        next: Option<u64>,
+    ) {
+        let (team, (done, restored, total)) =
+            (&context.team, self.rank.owner().ledger().progress());
+        self.pulses.begin(self.rank.session() | 1 << 63);
+        if !team.place().is_manager() {
+            self.pulses.count(done - self.told.0, total - self.told.1);
+            self.told = (done, total);
+        }
+        if running.is_none() || self.pulses.is_due(context, now, next) {
+            self.pulses.send(team, now, running);
+        }
+        if team.place().is_manager() {
+            self.pulses.collect(team, now, |_, _| ());
+            let progress = self.progress.get_or_insert_with(|| Progress::new("tasks", now, 0));
+            progress.set_restored(restored);
+            let others = self.pulses.counts();
+            progress.update_with(now, done + others.0, total + others.1, || {
+                self.pulses.oldest(Item::Task, context.options.all_manage)
+            });
+        }
+    }
+
+    /// One step, and what it says to do.
+    fn drive(
+        &mut self,
+        context: &mut Context,
+        definitions: &Definitions,
+        callbacks: &mut impl Callbacks,
+        presence: Presence,
+        drive: &mut Drive,
+    ) -> Result<()> {
+        let (scene, now) = (Scene { context, definitions }, context.team.now());
+        match self.rank.poll(
+            scene,
+            presence,
+            now,
+            std::mem::take(&mut drive.is_idle),
+            &mut self.buffer,
+        ) {
+            Step::Run(claim, origin) => {
+                let (header, each) = (claim.header, self.rank.each(Some(&claim.header)));
+                if each.is_none_or(|each| each >= LONG_CALLBACK) {
+                    self.write_journal(context, now);
+                }
+                let mut may_burst = true;
+                if context.options.progress {
+                    may_burst = !self.pulses.can_name(context, now);
+                    self.show_progress(
+                        context,
+                        now,
+                        Some((header.order, header.owner as usize)),
+                        each,
+                    );
+                }
+                let (rank, output, began) = (&mut self.rank, &mut self.output, context.team.now());
+                let count = Runner { rank, context, definitions, callbacks, output }.run(
+                    claim,
+                    origin,
+                    &mut self.buffer,
+                    may_burst,
+                );
+                self.rank.observe(&header, count, context.team.now() - began);
+            }
+            Step::Again => {}
+            Step::Wait => return self.wait(context, definitions, now, drive),
+        }
+        (drive.patience, drive.suspected_at) = Default::default();
+        context.team.check_whole()
+    }
+
+    fn wait(
+        &mut self,
+        context: &mut Context,
+        definitions: &Definitions,
+        now: u64,
+        drive: &mut Drive,
+    ) -> Result<()> {
+        if context.options.progress {
+            self.show_progress(context, now, None, Some(0));
+        }
+        if self.rank.balancer().is_broken() {
+            context.recorder.retired(context.team.place().rank);
+        }
+        let (waited, is_dry) = (drive.patience.waited(), self.rank.owner().active() == 0);
+        if is_dry || waited > drive.suspected_at + drive.suspected_at / 8 + BEFORE_SUSPECTING {
+            drive.suspected_at = waited;
+            let message = self.rank.owner().look_for_deadlock(Scene { context, definitions });
+            drive.deadlock = drive.deadlock.take().or(message);
+        }
+        drive.is_idle = true;
+        context.team.pause(&mut drive.patience)
+    }
+
+    /// Fails if this rank's tasks can make no progress since another waits in a collective call.
+    fn check_others(team: &Team, drive: &Drive) -> Result<()> {
+        if let Some(rank) =
+            team.waiting_elsewhere().filter(|_| drive.patience.waited() > 2 * Policy::TURNING_UP)
+        {
+            fail!(
+                State,
+                "the tasks that are left need other ranks, but rank {rank} waits in another collective call; the other ranks run tasks only in dole_finish"
+            );
+        }
+        Ok(())
+    }
+
+    /// On a manager.
+    pub fn run(
+        &mut self,
+        context: &mut Context,
+        definitions: &Definitions,
+        goal: Goal,
+        mut callbacks: impl Callbacks,
+    ) -> Result<()> {
+        let (entered, began, mut drive) = (context.enter(), context.team.now(), Drive::default());
+        self.rank.begin_working(&context.team, began, self.was_ignored);
+        self.rank.owner().set_goal(Some(goal.results.min(u64::MAX - 1)));
+        let mut has_stepped = false;
+        let outcome = loop {
+            let (team, ledger) = (&context.team, self.rank.owner().ledger());
+            let is_late = has_stepped && goal.within.is_some_and(|time| team.now() - began >= time);
+            let is_done =
+                ledger.unfinished() == 0 || ledger.results().available() >= goal.results || is_late;
+            if is_done {
+                self.rank.member().excuse(team);
+                // A long letter moves only while its sender is in MPI.
+                if has_stepped
+                    && !self.rank.owes_work()
+                    && !team.should_stay(team.now(), &[Tag::Mail])
+                {
+                    break Ok(());
+                }
+            }
+            let presence = if is_done {
+                Presence::Leaving
+            } else {
+                Presence::Running { is_timed: goal.within.is_some() }
+            };
+            let checked =
+                if goal.within.is_none() { Tasks::check_others(team, &drive) } else { Ok(()) };
+            if let Err(error) = checked.and_then(|()| {
+                self.drive(context, definitions, &mut callbacks, presence, &mut drive)
+            }) {
+                break Err(error);
+            }
+            has_stepped = true;
+        };
+        let (scene, now) = (Scene { context, definitions }, context.team.now());
+        self.rank.owner().set_goal(None);
+        self.rank.leave_work_behind(scene);
+        self.was_ignored = self.rank.is_ignored(now);
+        if context.options.all_manage {
+            self.dismiss_groups(&context.team);
+        }
+        if context.options.progress {
+            self.show_progress(context, now, None, Some(0));
+        }
+        if self.rank.owner().ledger().unfinished() == 0
+            || now >= self.journal_written_at + JOURNAL_LAG
+        {
+            self.write_journal(context, now);
+        }
+        let interruption = self.rank.owner().ledger().interruption(scene);
+        context.leave(entered);
+        self.check_whole(&context.team)?;
+        context.explain(interruption, Stopped::Tasks).and(outcome)?;
+        drive.deadlock.map_or(Ok(()), |message| Err(Status::Deadlock.because(message)))
+    }
+
+    /// Collective. A rank votes once its own insertions have ended, and works for others until the
+    /// tally. A second round keeps any rank from beginning the next session before all have left this.
+    pub fn finish(
+        &mut self,
+        context: &mut Context,
+        definitions: &Definitions,
+        mut callbacks: impl Callbacks,
+    ) -> Result<()> {
+        let (entered, call) = (context.enter(), Call::named("dole_finish"));
+        self.rank.begin_working(
+            &context.team,
+            context.team.now(),
+            std::mem::take(&mut self.was_ignored),
+        );
+        self.rank.balancer().arrive(context.team.place());
+        self.rank.owner().set_goal(Some(u64::MAX));
+        let tally = self.work(context, definitions, call, &mut callbacks);
+        self.rank.owner().set_goal(None);
+        self.dismiss_groups(&context.team);
+        context.leave(entered);
+        let (scene, team) = (Scene { context, definitions }, &*context.team);
+        let agreed = tally
+            .or_else(|error| self.check_whole(team).and(Err(error)))
+            .and_then(|tally| call.judge(team, Ok(()), tally));
+        if let Err(error) = agreed {
+            self.rank.leave(scene, false);
+            return Err(error);
+        }
+        let ledger = self.rank.owner().ledger();
+        let (verdict, (done, _, total)) = (ledger.verdict(scene), ledger.progress());
+        self.rank.leave(scene, true);
+        context.journal.iter().for_each(|journal| journal.borrow_mut().end_session());
+        self.told = (0, 0);
+        let flags = if verdict.is_err() { HAS_BAD_NEWS } else { 0 };
+        let tally = team.agree(
+            Vote {
+                flags,
+                sums: [done, total, 0],
+                most: [team.best_for_vote(), 0],
+                ..Vote::default()
+            },
+            |_| (),
+        )?;
+        team.learn_best(tally.most[0]);
+        if let Some(progress) = self.progress.take() {
+            progress.finish(
+                team.now(),
+                tally.sums[usize::from(tally.flags & HAS_BAD_NEWS == 0)],
+                tally.sums[1],
+            );
+        }
+        if tally.flags & HAS_BAD_NEWS == 0 {
+            return Ok(());
+        }
+        let errors = team::gather(team, verdict.err())?;
+        let verdict = team::broadcast(team, || {
+            context.explain(Err(gravest(errors, context.options.all_manage)), Stopped::Tasks)
+        })?;
+        if verdict.as_ref().is_err_and(|error| error.status == Status::Deadline) {
+            context.deadline.note_stopped_work(team);
+        }
+        verdict
+    }
+
+    fn work(
+        &mut self,
+        context: &mut Context,
+        definitions: &Definitions,
+        call: Call,
+        callbacks: &mut impl Callbacks,
+    ) -> Result<Vote> {
+        let (mut drive, mut has_voted) = (Drive::default(), false);
+        context.team.check_whole()?;
+        loop {
+            let team = &context.team;
+            // If other ranks are in another call, the vote says so.
+            if !has_voted
+                && (self.rank.owner().ledger().unfinished() == 0
+                    || Tasks::check_others(team, &drive).is_err())
+            {
+                self.write_journal(context, team.now());
+                team.cast(call.vote(&Ok(()), Vote::default()));
+                has_voted = true;
+            }
+            if let Some(tally) = (has_voted && (drive.is_idle || team.place().is_manager()))
+                .then(|| team.tally())
+                .flatten()
+            {
+                self.dismiss_groups(team);
+                if !self.rank.member().is_promised() {
+                    return Ok(tally);
+                }
+                self.drive(context, definitions, callbacks, Presence::Passing, &mut drive)?;
+                continue;
+            }
+            self.drive(context, definitions, callbacks, Presence::Finishing, &mut drive)?;
+        }
+    }
+
+    /// Fails if the team is broken, and then only once no other rank counts on this one.
+    #[inline]
+    pub fn check_whole(&mut self, team: &Team) -> Result<()> {
+        team.check_whole().inspect_err(|error| self.withdraw(team, error))
+    }
+
+    /// Ranks hear of a break at different times, and joining a group cannot be interrupted. So a rank
+    /// that has answered a roll call stays until the manager has placed or dismissed it.
+    #[cold]
+    fn withdraw(&mut self, team: &Team, reason: &Error) {
+        self.dismiss_groups(team);
+        let (member, mut patience) = (self.rank.member(), Patience::default());
+        // If MPI itself has failed, the manager's word may never come.
+        if reason.status == Status::Mpi {
+            return;
+        }
+        loop {
+            team.fetch();
+            member.read_mail(team);
+            if let Some((_, group)) = member.take_group() {
+                _ = team.link().join(&group, Err(reason.clone()));
+                team.link().part();
+            }
+            if !member.is_promised() {
+                return;
+            }
+            _ = team.pause(&mut patience);
+        }
+    }
+}
+
+/// Of the managers' errors, by rank.
+fn gravest(errors: Vec<(usize, Error)>, names_rank: bool) -> Error {
+    let order = [Status::Io, Status::Deadline, Status::Deadlock, Status::Task];
+    let place = |error: &Error| order.iter().position(|&status| status == error.status);
+    let (rank, error) =
+        errors.into_iter().min_by_key(|(_, error)| place(error)).expect("some rank has one");
+    match names_rank {
+        true => {
+            error.status.because(format!("among the insertions of rank {rank}: {}", error.message))
+        }
+        false => error,
+    }
+}

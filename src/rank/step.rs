@@ -1,0 +1,607 @@
+//! The step of tasks: do what other ranks may be waiting for, and then say what to run. It never
+//! waits, so the same code runs on real ranks and on the simulated link.
+
+use std::collections::HashSet;
+
+use crate::balance::{
+    Balancer, Batch, Claim, End, FOR_GROUP, Giving, Header, JOB, LastTry, OF_GUEST, Outlook, Pace,
+    Policy, Record, Returns, Sizes, Sort, Supply, Work,
+};
+use crate::options::{ManagerWorks, Options};
+use crate::owner::{Otherwise, Owner, PORTION, Reins, Scene};
+use crate::placement::Member;
+use crate::team::{Notice, Team};
+use crate::transport::clock::MICROSECOND;
+use crate::transport::{Group, Place, Region, Tag, encode};
+
+/// Results that wait for the program, on its manager, before no more work is started for it. Other
+/// ranks share as much again for results that the manager has yet to take, but have at least the last.
+const MOST_WAITING: usize = 256 << 20;
+const LEAST_HELD: usize = 4 << 20;
+/// Tasks shorter than this cost more to hand out one by one than to run.
+const VERY_SHORT: u64 = 2 * MICROSECOND;
+
+/// What a rank is there for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    /// It will run nothing, as in an insertion or in `dole_task_cancelled`.
+    Passing,
+    /// In `dole_run`: it runs only its own tasks and those that are sent to it, as it may leave at any time.
+    Running {
+        is_timed: bool,
+    },
+    /// In `dole_run`, and about to leave.
+    Leaving,
+    Finishing,
+}
+
+/// How a task came to this rank.
+pub enum Origin {
+    Claimed,
+    Pinned,
+    LastTry(LastTry),
+    Group(Group),
+}
+
+pub enum Step {
+    Run(Claim, Origin),
+    Again,
+    Wait,
+}
+
+pub struct Rank {
+    balancer: Balancer,
+    returns: Returns,
+    owner: Owner,
+    member: Member,
+    /// The tickets that their owners have cancelled.
+    recalled: HashSet<(u32, u64)>,
+    /// For each callback, and for all.
+    paces: Vec<Pace>,
+    pace: Pace,
+    /// One more than the number of `dole_finish` calls that have completed.
+    session: u64,
+    /// The round in which the coming `dole_finish` votes.
+    epoch: u64,
+    next_look: u64,
+    /// Whether the last result is one that other tasks may be waiting for.
+    is_awaited: bool,
+    /// When another rank last showed that it takes this one's work.
+    heeded_at: u64,
+}
+
+impl Rank {
+    pub fn room(options: &Options, seats: usize) -> usize {
+        Sizes::new(Work::Tasks, options).room(seats)
+    }
+
+    pub fn new(region: &mut Region, options: &Options, place: &Place) -> Rank {
+        let sizes = Sizes::new(Work::Tasks, options);
+        Rank {
+            balancer: Balancer::new(region, sizes, place),
+            returns: Returns::new(region, sizes, place),
+            owner: Owner::new(place, options),
+            member: Member::default(),
+            recalled: HashSet::new(),
+            paces: Vec::new(),
+            pace: Pace::default(),
+            session: 1,
+            epoch: 0,
+            next_look: 0,
+            is_awaited: false,
+            heeded_at: 0,
+        }
+    }
+
+    #[inline]
+    pub fn owner(&mut self) -> &mut Owner {
+        &mut self.owner
+    }
+
+    #[inline]
+    pub fn outstanding(&self) -> u64 {
+        self.owner.outstanding()
+    }
+
+    #[inline]
+    pub fn parts<'a>(&'a mut self, scene: Scene<'a>) -> (&'a mut Owner, Reins<'a>) {
+        (&mut self.owner, Reins { scene, balancer: &mut self.balancer, returns: &mut self.returns })
+    }
+
+    #[inline]
+    pub fn balancer(&mut self) -> &mut Balancer {
+        &mut self.balancer
+    }
+
+    pub fn member(&mut self) -> &mut Member {
+        &mut self.member
+    }
+
+    pub fn session(&self) -> u64 {
+        self.session
+    }
+
+    /// At the start of each of the program's calls that take steps.
+    #[inline]
+    pub fn enter(&mut self, team: &Team) {
+        self.epoch = team.open_round();
+        self.balancer.set_epoch(self.epoch);
+    }
+
+    /// The same for those that run tasks. A manager that has been ignored stays so.
+    pub fn begin_working(&mut self, team: &Team, now: u64, was_ignored: bool) {
+        self.enter(team);
+        team.resume_hearing();
+        self.next_look = 0;
+        self.heeded_at = if was_ignored { self.heeded_at } else { now };
+    }
+
+    pub fn is_ignored(&self, now: u64) -> bool {
+        now >= self.heeded_at + Policy::TURNING_UP
+    }
+
+    /// How long a callback is expected to take; any, or the one of a `header`.
+    #[inline]
+    pub fn each(&self, header: Option<&Header>) -> Option<u64> {
+        match header {
+            Some(header) => self.paces.get(header.callback as usize)?.each(),
+            None => self.pace.each().or(self.balancer.seats().pace()),
+        }
+    }
+
+    #[inline]
+    pub fn has_very_short_tasks(&self) -> bool {
+        self.balancer.seats().pace().is_some_and(|each| each < VERY_SHORT)
+    }
+
+    /// So many callbacks like that of `header` have ended.
+    #[inline]
+    pub fn observe(&mut self, header: &Header, count: u64, took: u64) {
+        self.is_awaited = header.has(JOB);
+        if header.callback != PORTION {
+            if self.paces.len() <= header.callback as usize {
+                self.paces.resize(header.callback as usize + 1, Pace::default());
+            }
+            self.paces[header.callback as usize].observe(count, took);
+            self.pace.observe(count, took);
+            self.balancer.seats().set_pace(self.pace.each().unwrap_or(0));
+            self.balancer.callback_ended();
+        }
+    }
+
+    /// Whether all work of this session has been stopped, as far as this host knows.
+    #[inline]
+    pub fn is_stopped(&self, scene: Scene) -> bool {
+        self.owner.is_halted()
+            || scene.team().heard(Notice::TasksStopped) >= self.session
+            || scene.is_late()
+    }
+
+    #[inline]
+    pub fn is_recalled(&self, owner: u32, ticket: u64) -> bool {
+        !self.recalled.is_empty() && self.recalled.contains(&(owner, ticket))
+    }
+
+    pub fn stop(&self, team: &Team) {
+        team.announce(Notice::TasksStopped, self.session);
+    }
+
+    fn policy(&mut self, scene: Scene, works: bool) -> Policy {
+        // A single manager's mates answer for it, and in its way.
+        let is_source = !scene.options().all_manage && scene.team().place().host == 0;
+        let giving = match self.owner.source().uses_priorities() {
+            true => Giving::Singly,
+            false if is_source => Giving::AsSource,
+            false => Giving::Evenly,
+        };
+        Policy { each: self.each(None), giving, works, least: 1, freight: None }
+    }
+
+    /// Whether the program is so far behind in taking its results that no more should be made.
+    fn is_flooded(&mut self) -> bool {
+        self.owner.ledger().results().bytes() > MOST_WAITING
+    }
+
+    /// In a callback: does this rank's duties if they are due.
+    pub fn attend(&mut self, scene: Scene) {
+        let now = scene.team().now();
+        if now + Policy::LOOK >= self.next_look + Policy::BURST {
+            self.next_look = 0;
+            self.tend(scene, Presence::Passing, now, false);
+        }
+    }
+
+    /// Takes in what has come, and follows it to its consequences. Says whether there was anything.
+    fn take_in(&mut self, scene: Scene, now: u64, is_idle: bool, takes_results: bool) -> bool {
+        let (team, mut moved, mut is_heeded) = (scene.team(), false, false);
+        let looks = is_idle || now >= self.next_look;
+        if looks {
+            // Others wait for an owner that has work out, so it looks more often.
+            self.next_look =
+                now + if self.owner.has_graph() { Policy::BURST } else { Policy::LOOK };
+            team.fetch();
+        }
+        moved |= self.balancer.read_mail(team)
+            | self.member.read_mail(team)
+            | self.owner.read_mail(team);
+        let Rank { owner, balancer, returns, recalled, .. } = self;
+        let reins = &mut Reins { scene, balancer, returns };
+        while let Some(recall) = team.next_recall() {
+            recall.ended.iter().for_each(|&ticket| _ = recalled.remove(&(recall.owner, ticket)));
+            for address in recall.tickets.iter().map(|&ticket| (recall.owner, ticket)) {
+                recalled.insert(address);
+                owner.recall_guest(scene, address);
+            }
+            moved = true;
+        }
+        if takes_results && owner.active() > 0 {
+            let (mut arrivals, kept) =
+                (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
+            reins.returns.collect_nearby(team.place(), kept, |arrival| arrivals.push(arrival));
+            // An owner that is never done with reading would hand nothing out.
+            arrivals.extend(std::iter::from_fn(|| reins.returns.receive(team)).take(if looks {
+                64
+            } else {
+                0
+            }));
+            moved |= !arrivals.is_empty();
+            is_heeded =
+                arrivals.into_iter().fold(false, |any, arrival| owner.take(reins, arrival) | any);
+        }
+        scene
+            .journal()
+            .inspect(|journal| owner.ledger().note_journal(journal.borrow_mut().tend(now)));
+        if is_heeded || self.balancer.some_are_idle() {
+            self.heeded_at = now;
+        }
+        moved | self.settle(scene)
+    }
+
+    /// Also gives up this rank's unstarted work, if all has been stopped. Says whether it had any.
+    pub fn settle(&mut self, scene: Scene) -> bool {
+        let (team, is_stopped, mut any) = (scene.team(), self.is_stopped(scene), false);
+        let Rank { owner, balancer, returns, recalled, .. } = self;
+        let reins = &mut Reins { scene, balancer, returns };
+        if is_stopped {
+            owner.halt(reins);
+        }
+        owner.settle(reins, |address| recalled.contains(&address));
+        if owner.is_halted() {
+            team.announce(Notice::TasksStopped, self.session);
+            reins.balancer.queue().collect(|header| (End::Front, header.count));
+            let pinned = std::mem::take(reins.balancer.pinned());
+            for Batch { header, .. } in reins.balancer.take_all(team).into_iter().chain(pinned) {
+                any = true;
+                if header.owner as usize == team.place().rank {
+                    owner.end_unstarted(reins, header.tickets());
+                    continue;
+                }
+                let stopped =
+                    encode(&Otherwise::Stopped { count: header.count, late: scene.is_late() });
+                reins.returns.put_bytes(
+                    team,
+                    header.owner as usize,
+                    Record::new(header.first, Sort::Other, -1),
+                    stopped.into(),
+                );
+            }
+            owner.settle(reins, |_| true);
+        }
+        any
+    }
+
+    /// Moves this rank's best work to where its mates can claim it. It `keeps` one job for itself.
+    fn publish(&mut self, place: &Place, keeps: bool) -> bool {
+        let is_long = self.each(None).is_none_or(|each| each >= 2 * Policy::BURST);
+        let idle = self.balancer.seats().idle();
+        let (queue, source, mut any) = (self.balancer.queue(), self.owner.source(), false);
+        if let Some(head) = source.head() {
+            // What is behind a group, or below a new priority, must wait its turn.
+            let must_wait = |other: &Header| {
+                other.owner == head.owner
+                    && other.precedence() > head.precedence()
+                    && !other.has(OF_GUEST)
+            };
+            if source.uses_priorities() {
+                queue.unpublish(|other| {
+                    if must_wait(other) && other.priority < head.priority { other.count } else { 0 }
+                });
+            }
+            if source.uses_priorities() || head.has(FOR_GROUP) {
+                queue.take_where(must_wait).into_iter().for_each(|batch| source.push(batch));
+            }
+        }
+        let mut room = match source.uses_priorities() {
+            true => (place.seats as u64 - 1).saturating_sub(queue.published()),
+            false => u64::MAX,
+        };
+        while room > 0 && place.seats > 1 {
+            let is_next = |head: &Header| {
+                queue.private_head().is_none_or(|next| head.precedence() < next.precedence())
+            };
+            if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
+                queue.push(source.pop().expect("just seen"));
+            } else if queue.private() == 0
+                && source.engine().offered_by_guests() > keeps.into()
+                && (is_long || queue.published() <= idle)
+            {
+                queue.push(source.draw().expect("just counted"));
+            }
+            let before = queue.private();
+            queue.publish(room.min(queue.private_head().map_or(0, |head| head.count)), |_| ());
+            if queue.private() == before {
+                break;
+            }
+            (room, any) = (room - (before - queue.private()), true);
+        }
+        any
+    }
+
+    /// Everything but running a task. Says whether there was anything to do.
+    fn tend(&mut self, scene: Scene, presence: Presence, now: u64, is_idle: bool) -> bool {
+        let team = scene.team();
+        let is_flooded =
+            matches!(presence, Presence::Passing | Presence::Leaving) && self.is_flooded();
+        let mut moved = self.take_in(scene, now, is_idle, !is_flooded);
+        moved |= !is_flooded && self.hand_out(scene, presence);
+        if presence == Presence::Passing || is_idle {
+            moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
+        }
+        moved
+    }
+
+    /// For a manager in a call that runs nothing. It takes in what has come only if that is `due`.
+    pub fn pass(&mut self, scene: Scene, is_due: bool) {
+        if is_due {
+            self.tend(scene, Presence::Passing, scene.team().now(), true);
+        } else {
+            self.settle(scene);
+            _ = self.is_flooded() || self.hand_out(scene, Presence::Passing);
+        }
+    }
+
+    fn hand_out(&mut self, scene: Scene, presence: Presence) -> bool {
+        let (team, options, mut moved) = (scene.team(), scene.options(), false);
+        let can_run = matches!(presence, Presence::Running { .. } | Presence::Finishing)
+            && !self.member.is_promised();
+        let (epoch, is_willing) =
+            (self.epoch, options.manager_works == ManagerWorks::Yes || options.all_manage);
+        let (owner, mut reins) = self.parts(scene);
+        if owner.place(&mut reins, epoch, can_run, is_willing) {
+            team.fetch();
+            self.member.read_mail(team);
+            moved = true;
+        }
+        let works = can_run
+            && self.balancer.may_take_work()
+            && (options.manager_works != ManagerWorks::No || !team.place().is_manager());
+        moved |= self.publish(team.place(), works);
+        // The source of all work keeps none that an idle rank could start.
+        let is_source = team.place().is_manager()
+            && !options.all_manage
+            && !self.peek().is_some_and(|(head, _)| head.has(OF_GUEST));
+        let policy = self.policy(scene, works && !is_source);
+        moved | self.balancer.serve(team, &policy, self.owner.source())
+    }
+
+    /// For a manager that goes back to its program.
+    pub fn leave_work_behind(&mut self, scene: Scene) {
+        if scene.team().link().window().is_some() && !self.is_flooded() {
+            let policy = self.policy(scene, false);
+            self.balancer.shelve(scene.team(), &policy, self.owner.source());
+        }
+    }
+
+    /// Whether this rank has been sent work that others may be waiting for.
+    pub fn owes_work(&mut self) -> bool {
+        self.member.is_promised() || !self.balancer.pinned().is_empty()
+    }
+
+    /// Whether this rank takes tasks that others could run.
+    fn may_claim(&mut self, scene: Scene, presence: Presence, now: u64) -> bool {
+        let (team, options) = (scene.team(), scene.options());
+        let may_hold = (MOST_WAITING / team.place().ranks).max(LEAST_HELD);
+        if presence == Presence::Leaving
+            || !self.balancer.may_take_work()
+            || self.returns.held() > may_hold
+        {
+            return false;
+        }
+        if options.all_manage || !team.place().is_manager() {
+            return true;
+        }
+        let (ranks, each) = (team.place().ranks, self.each(None).unwrap_or(0));
+        let (queue, active) = (self.balancer.queue(), self.owner.active());
+        let private = queue.private() + self.owner.source().own_count();
+        let mates = team.place().seats as u64 - 1;
+        let outlook = Outlook {
+            option: options.manager_works,
+            ranks,
+            wants_some: presence != Presence::Finishing,
+            is_timed: presence == Presence::Running { is_timed: true },
+            has_graph: self.owner.has_graph(),
+            active: active.max(private),
+            private,
+            published_time: if ranks > 2 && private > 1 && mates > 0 {
+                queue.published().saturating_mul(each) / (ranks as u64 - 1)
+            } else {
+                0
+            },
+            all_have_come: self.balancer.children_have_come(team),
+            some_are_idle: self.balancer.some_are_idle(),
+            ignored_for: now.saturating_sub(self.heeded_at),
+        };
+        if team.place().hosts > 1 && Policy::manager_pushes(&outlook) {
+            let policy = self.policy(scene, true);
+            if self.balancer.push(team, &policy, Policy::own_share(&outlook), self.owner.source()) {
+                return true;
+            }
+        }
+        Policy::manager_works(&outlook)
+    }
+
+    /// What this rank would run next of its own queue and source.
+    fn peek(&mut self) -> Option<(Header, Next)> {
+        let (queued, source) = (self.balancer.queue().peek(), self.owner.source());
+        let own = source.head().filter(|head| !head.has(FOR_GROUP));
+        let of_guest = source.engine().offered_by_guests() > 0
+            && own.into_iter().chain(queued).all(|head| head.priority <= 0);
+        match (own, queued) {
+            _ if of_guest => {
+                Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Next::OfGuest))
+            }
+            (Some(own), _)
+                if queued.is_none_or(|queued| own.precedence() < queued.precedence()) =>
+            {
+                Some((own, Next::Own))
+            }
+            (_, queued) => queued.map(|queued| (queued, Next::Queued)),
+        }
+    }
+
+    /// The step. A claim's payload may be put in `buffer`.
+    pub fn poll(
+        &mut self,
+        scene: Scene,
+        presence: Presence,
+        now: u64,
+        is_idle: bool,
+        buffer: &mut Vec<u8>,
+    ) -> Step {
+        let (team, options) = (scene.team(), scene.options());
+        let wait = if self.tend(scene, presence, now, is_idle) { Step::Again } else { Step::Wait };
+        // The other members cannot wait for any letter to leave: the manager may be among them.
+        if let Some((job, group)) = self.member.take_group() {
+            self.depart(scene, None, now);
+            return Step::Run(job.into(), Origin::Group(group));
+        }
+        if self.member.is_promised() {
+            return wait;
+        }
+        let is_resting = team.place().is_manager()
+            && !options.all_manage
+            && options.manager_works == ManagerWorks::No;
+        let works = !is_resting
+            && matches!(presence, Presence::Finishing | Presence::Running { is_timed: false });
+        if let Some((attempt, batch)) = self.balancer.next_last_try(
+            team,
+            works || team.place().ranks == 1,
+            presence == Presence::Finishing,
+        ) {
+            self.depart(scene, None, now);
+            return Step::Run(batch.into(), Origin::LastTry(attempt));
+        }
+        let pinned = self.balancer.pinned().front().map(|job| job.header);
+        let may_claim = pinned.is_none() && self.may_claim(scene, presence, now);
+        let next = if may_claim { self.peek() } else { None };
+        if next.is_some_and(|(header, _)| self.member.is_called_before(&header, self.epoch)) {
+            self.balancer.stop_seeking(team);
+            self.member.answer(team, self.epoch);
+            return Step::Again;
+        }
+        let Some(header) = pinned.or(next.map(|(header, _)| header)) else {
+            return if self.seek(scene, presence, may_claim, now) { Step::Again } else { wait };
+        };
+        let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Next::OfGuest)))));
+        if !self.depart(scene, each, now) {
+            return wait;
+        }
+        let claim = match next {
+            None => {
+                return Step::Run(
+                    self.balancer.pinned().pop_front().expect("just seen").into(),
+                    Origin::Pinned,
+                );
+            }
+            Some((_, Next::OfGuest)) => self.owner.source().pop_of_guest().map(Claim::from),
+            Some((_, Next::Own)) => {
+                let batch = self.owner.source().pop();
+                batch.and_then(|batch| self.balancer.queue().push_and_claim(batch))
+            }
+            Some((_, Next::Queued)) => self.balancer.queue().claim(|_| 1, buffer),
+        };
+        if each.is_none_or(|each| each >= Policy::LOOK) {
+            let policy = self.policy(scene, false);
+            self.balancer.shelve(team, &policy, self.owner.source());
+        }
+        claim.map_or(Step::Again, |claim| Step::Run(claim, Origin::Claimed))
+    }
+
+    /// Before a callback that is expected to take `each`. False if a letter needs this rank first.
+    fn depart(&mut self, scene: Scene, each: Option<u64>, now: u64) -> bool {
+        let team = scene.team();
+        let is_urgent =
+            std::mem::take(&mut self.is_awaited) && self.balancer.queue().private() == 0;
+        let back = each.filter(|_| !is_urgent).map_or(u64::MAX, |each| now + each);
+        self.returns.ship(team, self.balancer.seats(), now, back);
+        let stays = each.is_none_or(|each| each >= Policy::BURST)
+            && team.should_stay(now, &[Tag::Mail, Tag::TaskReturns]);
+        if !stays {
+            self.balancer.stop_seeking(team);
+        }
+        !stays
+    }
+
+    /// For a rank with nothing to run. Says whether it has found something.
+    fn seek(&mut self, scene: Scene, presence: Presence, may_claim: bool, now: u64) -> bool {
+        let team = scene.team();
+        self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
+        let policy = self.policy(scene, true);
+        let (paces, rank) = (&self.paces, team.place().rank as u32);
+        let wanted = |header: &Header| {
+            let each = paces.get(header.callback as usize).and_then(Pace::each);
+            let count = Policy { each, ..policy }.appetite().min(header.count.div_ceil(2));
+            (
+                End::Front,
+                if presence == Presence::Finishing || header.owner == rank { count } else { 0 },
+            )
+        };
+        if may_claim
+            && presence == Presence::Finishing
+            && !self.member.is_called()
+            && !self.owner.is_halted()
+        {
+            let source = Some(team.place().manager).filter(|_| !scene.options().all_manage);
+            return self.balancer.seek(
+                team,
+                &Policy { giving: Giving::Evenly, ..policy },
+                source,
+                wanted,
+            );
+        }
+        self.balancer.stop_seeking(team);
+        let found =
+            may_claim && (self.balancer.unshelve(team) || self.balancer.queue().steal(wanted));
+        if !found && presence != Presence::Leaving {
+            self.member.answer(team, self.epoch);
+        }
+        found
+    }
+
+    /// This rank leaves `dole_finish`. If the call was refused, it may not be back for long.
+    pub fn leave(&mut self, scene: Scene, has_completed: bool) {
+        let team = scene.team();
+        self.balancer.leave(team);
+        if has_completed {
+            self.session += 1;
+            self.recalled.clear();
+            self.balancer.values().clear();
+            return self.owner.end_session(team.place().ranks > 1);
+        }
+        self.returns.ship(team, self.balancer.seats(), team.now(), u64::MAX);
+        for batch in self.balancer.take_all(team) {
+            match batch.header.owner as usize {
+                owner if owner == team.place().rank => self.balancer.queue().push(batch),
+                owner => self.balancer.give(team, owner, vec![batch]),
+            }
+        }
+    }
+}
+
+/// Where a rank's next task is.
+#[derive(Clone, Copy)]
+enum Next {
+    OfGuest,
+    Own,
+    Queued,
+}
