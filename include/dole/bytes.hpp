@@ -143,6 +143,8 @@ struct Framing {
         return Reader(in.take(size), size);
     }
 
+    static const void *take_rest(Reader &in) { return in.take(in.bytes_left()); }
+
     /// Items are counted by reading until the bytes end, so one of no bytes would vanish.
     template <class T> static void write_item(Writer &out, const T &item) {
         const std::size_t start = out.buffer_.size();

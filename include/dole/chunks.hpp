@@ -3,7 +3,7 @@
 #define DOLE_CHUNKS_HPP
 
 #include "cursor.hpp"
-#include "owner.hpp"
+#include "outputs.hpp"
 
 #include <exception>
 #include <utility>
@@ -33,8 +33,9 @@ public:
         if (std::uncaught_exceptions() > exceptions_) {
             dole_loop_set_message(owner_->handle, "an exception left the body of the loop");
             end_loop(detail::exception_code);
+            restore_outputs();
         } else {
-            detail::check(end_loop(0));
+            conclude(end_loop(0));
         }
     }
 
@@ -56,12 +57,31 @@ private:
         detail::check(begin_loop(owner_->open(), range.begin, range.end));
     }
 
+    template <class... Outputs>
+    Chunks(std::shared_ptr<detail::Owner> owner, Chunk range, std::in_place_t, Outputs &...outputs)
+        : owner_(std::move(owner)) {
+        dole_distributor *handle = owner_->open();
+        owner_->prepare([&] {
+            (outputs_.push_back(std::make_unique<Outputs>(std::move(outputs))), ...);
+            for (const auto &output : outputs_)
+                output->prepare(detail::length_of(range.begin, range.end));
+        });
+        int status = DOLE_OK;
+        for (const auto &output : outputs_)
+            if (status == DOLE_OK)
+                status = output->describe(handle);
+        status = status == DOLE_OK ? dole_loop_begin(handle, range.begin, range.end)
+                                   : dole_refuse(handle, status, dole_last_error());
+        if (status != DOLE_OK)
+            conclude(status);
+    }
+
     std::optional<Chunk> next() {
         if (!open_)
             return std::nullopt;
         if (Chunk chunk{}; dole_loop_next(owner_->handle, &chunk.begin, &chunk.end))
             return chunk;
-        detail::check(end_loop(0));
+        conclude(end_loop(0));
         return std::nullopt;
     }
 
@@ -73,7 +93,21 @@ private:
         return dole_loop_end(owner_->handle, code);
     }
 
+    void conclude(int status) {
+        if (status != DOLE_OK)
+            restore_outputs();
+        detail::check(status);
+        for (const auto &output : outputs_)
+            output->complete();
+    }
+
+    void restore_outputs() noexcept {
+        for (const auto &output : outputs_)
+            output->restore();
+    }
+
     std::shared_ptr<detail::Owner> owner_;
+    std::vector<std::unique_ptr<detail::Output>> outputs_;
     std::optional<Gather> gather_;
     int exceptions_ = std::uncaught_exceptions();
     bool open_ = true;

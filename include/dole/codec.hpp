@@ -3,6 +3,7 @@
 #define DOLE_CODEC_HPP
 
 #include "bytes.hpp"
+#include "span.hpp"
 
 namespace dole {
 
@@ -56,6 +57,62 @@ template <class T> T read_whole(Reader in) {
         if (in.bytes_left() != 0)
             wrong_type();
         return value;
+    }
+}
+
+template <class T> Span<const T> view_items(Reader in) {
+    static_assert(is_raw<T>, "Dole: only plain values, and vectors and strings of them, can be "
+                             "read without a copy. Use input");
+    const std::size_t size = in.bytes_left();
+    const void *bytes = Framing::take_rest(in);
+    if (size % sizeof(T) != 0 || reinterpret_cast<std::uintptr_t>(bytes) % alignof(T) != 0)
+        wrong_type();
+    return {static_cast<const T *>(bytes), size / sizeof(T)};
+}
+
+template <class T> Span<const T> view_framed(Reader in) {
+    static_assert(alignof(T) <= sizeof(std::uint64_t),
+                  "Dole: a vector's elements travel aligned to 8 at most. Give a dole::Many");
+    const Reader frame = Framing::read(in);
+    if (in.bytes_left() != 0)
+        wrong_type();
+    return view_items<T>(frame);
+}
+
+/// Reads a whole T where its bytes lie.
+template <class T> struct View {
+    static const T &of(Reader in) {
+        const auto items = View<Many<T>>::of(in);
+        if (items.size() != 1)
+            wrong_type();
+        return items[0];
+    }
+};
+template <class T> struct View<Many<T>> {
+    static_assert(alignof(T) <= buffer_alignment,
+                  "Dole: an input is aligned to 16 at most. Use input");
+    static Span<const T> of(Reader in) { return view_items<T>(in); }
+};
+template <class T, class Allocator> struct View<std::vector<T, Allocator>> {
+    static Span<const T> of(Reader in) { return view_framed<T>(in); }
+};
+template <class Char, class Traits, class Allocator>
+struct View<std::basic_string<Char, Traits, Allocator>> {
+    static std::basic_string_view<Char, Traits> of(Reader in) {
+        const Span<const Char> text = view_framed<Char>(in);
+        return {text.data(), text.size()};
+    }
+};
+
+/// One part of a journal's key. Text is the same key in whichever type it is given.
+template <class T> decltype(auto) as_key(const T &part) {
+    if constexpr (std::is_convertible_v<const T &, std::string_view>) {
+        if constexpr (std::is_pointer_v<T>)
+            if (!part)
+                throw std::invalid_argument("a part of the key is a null pointer; pass text");
+        return std::string(std::string_view(part));
+    } else {
+        return part;
     }
 }
 

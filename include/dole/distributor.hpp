@@ -2,6 +2,7 @@
 #ifndef DOLE_DISTRIBUTOR_HPP
 #define DOLE_DISTRIBUTOR_HPP
 
+#include "balance.hpp"
 #include "callback.hpp"
 #include "chunks.hpp"
 #include "loops.hpp"
@@ -68,6 +69,23 @@ public:
         detail::check(dole_set_options(native_handle(), options.c_str()));
     }
 
+    /// Collective. From here on, a journal knows work by these values, such as a step number and
+    /// the parameters, and by its order since this call. They must be the same on every rank.
+    template <class... Parts> void set_key(const Parts &...parts) {
+        detail::Buffer key;
+        Writer out(key);
+        owner()->prepare([&] { (out.write(detail::as_key(parts)), ...); });
+        detail::check(dole_set_key(native_handle(), key.data(), key.size()));
+    }
+
+    /// Local, and safe in a signal handler or on any thread. Acts on all ranks as if the deadline
+    /// had just passed.
+    void stop() const noexcept {
+        if (owner_ && owner_->handle)
+            dole_stop(owner_->handle);
+    }
+
+    /// Whether this rank may insert: one rank, or under manager=all every rank.
     bool is_manager() const { return dole_is_manager(native_handle()); }
 
     /// For calls of the C interface. It remains this object's to destroy.
@@ -92,15 +110,8 @@ public:
     template <class Body>
     std::vector<detail::Mapped<Body>> map(std::int64_t begin, std::int64_t end, Body &&body) {
         using T = detail::Mapped<Body>;
-        auto results = detail::allocate_results<T>(ready(body), begin, end);
-        if constexpr (std::is_same_v<T, bool>) {
-            auto bytes = detail::allocate_results<char>(*owner_, begin, end);
-            map_into(begin, end, bytes.data(), [&](std::int64_t i) -> char { return body(i); });
-            results.assign(bytes.begin(), bytes.end());
-        } else {
-            map_into(begin, end, results.data(), body);
-        }
-        return results;
+        return detail::filled_results<T>(ready(body), detail::length_of(begin, end),
+                                         [&](T *results) { map_into(begin, end, results, body); });
     }
 
     /// Stores `body(i)` in `results[i - begin]` on each rank whose `results` is not null. What
@@ -118,7 +129,8 @@ public:
     /// As map_into, but `body(first, last, out)` fills `out[0]` to `out[last - first - 1]`.
     template <class T, class Body>
     void map_ranges(std::int64_t begin, std::int64_t end, T *results, Body &&body) {
-        static_assert(alignof(T) <= 16, "Dole: map_ranges aligns to 16 at most. Use map_into");
+        static_assert(alignof(T) <= detail::buffer_alignment,
+                      "Dole: map_ranges aligns to 16 at most. Use map_into");
         if constexpr (detail::require_plain<T>())
             detail::run_ranges(ready(body), begin, end, sizeof(T), results,
                                [&](std::int64_t first, std::int64_t last, void *out) {
@@ -157,7 +169,57 @@ public:
         return Chunks(owner(), {begin, end}, Chunks::Gather{width * sizeof(T), results});
     }
 
-    /// Local. What failed in the last loop, in index order.
+    /// Likewise, with all that the body makes named by dole::gather and dole::combine. Every rank
+    /// has it when the loop ends, and a journal can resume the loop.
+    template <class... Outputs,
+              std::enable_if_t<(std::is_base_of_v<detail::Output, Outputs> && ...), int> = 0>
+    Chunks chunks(std::int64_t begin, std::int64_t end, Outputs... outputs) {
+        return Chunks(owner(), {begin, end}, std::in_place, outputs...);
+    }
+
+    // Items that ranks own, all collective. Each rank passes its own contiguous container, of any
+    // length. A body runs on any rank, and sees that rank's captures.
+
+    /// If `body(item)` returns nothing, it changes the item in place. Otherwise this returns a
+    /// vector of what it returned for each of this rank's items.
+    template <class Items, class Body> auto balance(Items &&items, Body &&body) {
+        using Item = detail::Element<Items>;
+        using Out = std::decay_t<std::invoke_result_t<Body &, Item &>>;
+        if constexpr (!std::is_void_v<Out>) {
+            const std::size_t count = detail::span_of(items).size();
+            return detail::filled_results<Out>(ready(body), count, [&](Out *results) {
+                balance_into(items, Span<Out>(results, count), body);
+            });
+        } else if constexpr (detail::require_plain<std::remove_const_t<Item>>()) {
+            detail::balance_in_place(ready(body), detail::written_span<Items>(items), body);
+        }
+    }
+
+    /// Stores `body(items[i])` in `results[i]`. What succeeded is there even if the call throws.
+    template <class Items, class Values, class Body>
+    void balance_into(const Items &items, Values &&results, Body &&body) {
+        if constexpr (detail::require_plain_elements<const Items, Values>())
+            detail::balance_into(ready(body), detail::span_of(items),
+                                 detail::written_span<Values>(results), body);
+    }
+
+    /// Calls `body(some)` on Spans of one rank's neighbouring items, to change them in place.
+    template <class Items, class Body> void balance_ranges(Items &&items, Body &&body) {
+        const auto all = detail::written_span<Items>(items);
+        if constexpr (detail::require_plain_elements<Items>())
+            detail::run_item_ranges(ready(body), all, all, [&](auto &, auto &some) { body(some); });
+    }
+
+    /// Likewise, but `body(some, their_results)` reads the first Span and fills the second.
+    template <class Items, class Values, class Body>
+    void balance_ranges(const Items &items, Values &&results, Body &&body) {
+        if constexpr (detail::require_plain_elements<const Items, Values>())
+            detail::run_item_ranges(ready(body), detail::span_of(items),
+                                    detail::written_span<Values>(results),
+                                    [&](auto &some, auto &out) { body(some, out); });
+    }
+
+    /// Local. What failed in the last loop, or of this rank's items in the last balance, in order.
     std::vector<FailedRange> failures() const {
         std::vector<FailedRange> all;
         for (FailedRange next{};
@@ -165,6 +227,19 @@ public:
             all.push_back(next);
         return all;
     }
+
+    // The best value of a search.
+
+    /// Collective. Starts a search from this bound.
+    void reset_best(double value = std::numeric_limits<double>::infinity()) {
+        detail::check(dole_best_reset(native_handle(), value));
+    }
+
+    /// Local, in callbacks too. Makes `value` the best if it is lower.
+    void offer_best(double value) { dole_best_offer(native_handle(), value); }
+
+    /// Local, in callbacks too. The lowest offer that this rank has heard of.
+    double best() const { return dole_best(native_handle()); }
 
     // Tasks.
 
@@ -227,7 +302,7 @@ public:
     /// be taken whether or not it throws.
     void finish() { detail::check(dole_finish(native_handle())); }
 
-    /// Local. Takes a result if one is ready; there are none but on the manager.
+    /// Local. Takes a result if one is ready; a rank has those of its own insertions.
     std::optional<Result> next_result() { return results().next(); }
 
     /// Local. Takes the results that are ready, one by one.

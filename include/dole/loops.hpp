@@ -41,6 +41,15 @@ template <class Body> struct LoopCallback {
         return static_cast<LoopCallback *>(user)->run(begin, end, results);
     }
 
+    static int on_item(const void *input, void *result, void *user) noexcept {
+        return static_cast<LoopCallback *>(user)->run(input, result);
+    }
+
+    static int on_items(std::int64_t count, const void *inputs, void *results,
+                        void *user) noexcept {
+        return static_cast<LoopCallback *>(user)->run(count, inputs, results);
+    }
+
     template <class... Args> int run(Args... args) noexcept {
         return guarded(dole_loop_set_message, handle, [&] { body(args...); });
     }
@@ -63,10 +72,11 @@ void run_ranges(const Owner &owner, std::int64_t begin, std::int64_t end, std::s
                          results));
 }
 
-template <class T>
-std::vector<T> allocate_results(const Owner &owner, std::int64_t begin, std::int64_t end) {
-    const std::uint64_t count =
-        end > begin ? static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(begin) : 0;
+inline std::uint64_t length_of(std::int64_t begin, std::int64_t end) noexcept {
+    return end > begin ? static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(begin) : 0;
+}
+
+template <class T> std::vector<T> allocate_results(const Owner &owner, std::uint64_t count) {
     return owner.prepare([&] {
         if constexpr (std::is_default_constructible_v<T>) {
             return std::vector<T>(count);
@@ -75,6 +85,20 @@ std::vector<T> allocate_results(const Owner &owner, std::int64_t begin, std::int
             return std::vector<T>(count, load<T>(zeros));
         }
     });
+}
+
+/// Returns a vector that `fill(array)` has filled. vector<bool> has no array, so bools are copied.
+template <class T, class Fill>
+std::vector<T> filled_results(const Owner &owner, std::uint64_t count, Fill fill) {
+    auto results = allocate_results<T>(owner, count);
+    if constexpr (std::is_same_v<T, bool>) {
+        const auto flags = owner.prepare([&] { return std::make_unique<bool[]>(count); });
+        fill(flags.get());
+        results.assign(flags.get(), flags.get() + count);
+    } else {
+        fill(results.data());
+    }
+    return results;
 }
 
 template <class T, class Body, class Combine> struct Reduction {

@@ -82,6 +82,9 @@ template <class T> constexpr bool looks_plain() {
         return plain_inside<std::remove_cv_t<T>>;
 }
 
+/// The most that the library aligns its own buffers to.
+inline constexpr std::size_t buffer_alignment = 16;
+
 /// Copies a T out of bytes of any alignment. It needs no default constructor.
 template <class T> T load(const void *bytes) {
     alignas(T) unsigned char aligned[sizeof(T)];

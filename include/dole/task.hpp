@@ -68,11 +68,12 @@ public:
     std::size_t input_count() const noexcept { return dole_task_input_count(task_); }
 
     /// The result of the task that the n-th dole::input rule names.
-    template <class T> T input(std::size_t n) const {
-        const void *bytes = nullptr;
-        std::size_t size = 0;
-        detail::check(dole_task_input(task_, n, &bytes, &size));
-        return detail::read_whole<T>(Reader(bytes, size));
+    template <class T> T input(std::size_t n) const { return detail::read_whole<T>(reader(n)); }
+
+    /// The same without a copy, valid until the callback returns: a Span of a vector or a Many, a
+    /// string_view of a string, or a const reference to a plain value.
+    template <class T> decltype(auto) input_view(std::size_t n) const {
+        return detail::View<T>::of(reader(n));
     }
 
     /// Lets `kind` give this task's outcome. The callback must return what this returns.
@@ -93,6 +94,14 @@ protected:
 
 private:
     friend detail::Ending;
+
+    Reader reader(std::size_t n) const {
+        const void *bytes = nullptr;
+        std::size_t size = 0;
+        detail::check(dole_task_input(task_, n, &bytes, &size));
+        return Reader(bytes, size);
+    }
+
     dole_task *task_;
     const detail::Owner &owner_;
     int tail_calls_ = 0;

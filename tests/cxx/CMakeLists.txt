@@ -1,7 +1,7 @@
 find_package(OpenMP COMPONENTS CXX)
 
 dole_add_test(cxx_layer
-  SOURCES main.cpp loops.cpp lifetime.cpp tasks.cpp computations.cpp
+  SOURCES main.cpp loops.cpp outputs.cpp owned.cpp lifetime.cpp tasks.cpp computations.cpp
   LIBRARIES $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>
   LAYOUTS 1 3 2x2:messages 2x2:rma)
 # Compiling takes longer than all of the runs, so it is done in one piece and not optimised.
@@ -22,6 +22,6 @@ find_program(DOLE_CLANGXX clang++)
 if(DOLE_CLANGXX)
   add_test(NAME cxx_clang
     COMMAND ${DOLE_CLANGXX} "${syntax_only}" -Wall -Wextra -Wpedantic -Wshadow -Werror
-      -include loops.cpp -include tasks.cpp computations.cpp
+      -include loops.cpp -include outputs.cpp -include owned.cpp -include tasks.cpp computations.cpp
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 endif()

@@ -1,7 +1,8 @@
 // Runs the C++ cases, and checks what happens before MPI_Init and after MPI_Finalize.
 #include "expect.hpp"
 
-std::vector<check_case> loop_cases(), lifetime_cases(), task_cases(), computation_cases();
+std::vector<check_case> loop_cases(), output_cases(), owned_cases(), lifetime_cases(), task_cases(),
+    computation_cases();
 
 /// Calls of operator new on this thread. The library's own memory does not come from there.
 thread_local int64_t allocations = 0;
@@ -21,7 +22,8 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
 
     std::vector<check_case> cases;
-    for (const auto &group : {loop_cases(), lifetime_cases(), task_cases(), computation_cases()})
+    for (const auto &group : {loop_cases(), output_cases(), owned_cases(), lifetime_cases(),
+                              task_cases(), computation_cases()})
         cases.insert(cases.end(), group.begin(), group.end());
     check_run(argc, argv, cases.data(), cases.size());
 

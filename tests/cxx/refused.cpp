@@ -71,6 +71,33 @@ void loops(dole::Distributor &d) {
     d.reduce(0, 1, 0, [](int64_t i) { return i; });
 }
 
+void owned_items(dole::Distributor &d, std::vector<int> &cells, std::vector<std::string> &names) {
+    // refused: would change a copy
+    d.balance(cells, [](int cell) { ++cell; });
+    // refused: cannot also change its item
+    d.balance(cells, [](int &cell) { return ++cell; });
+    // refused: neither const nor a temporary
+    d.balance(std::vector<long>(3), [](long &cell) { ++cell; });
+    // refused: loop's values travel as bytes
+    d.balance(cells, [](int) { return std::vector<int>(); });
+    // refused: loop's values travel as bytes
+    d.balance(dole::Span(&names, 1), [](std::vector<std::string> &) {});
+}
+
+void outputs(const std::vector<double> &fixed) {
+    // refused: neither const nor a temporary
+    (void)dole::gather(fixed);
+    // refused: neither const nor a temporary
+    (void)dole::combine(0.0);
+}
+
+void views(dole::Task &task) {
+    // refused: read without a copy
+    task.input_view<std::vector<std::string>>(0);
+    // refused: aligned to 8 at most
+    task.input_view<std::vector<long double>>(0);
+}
+
 void tasks(dole::Distributor &d) {
     // refused: cannot travel between ranks
     d.kind("owning", [](const Owning &) {});

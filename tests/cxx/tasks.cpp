@@ -295,10 +295,46 @@ void results_are_not_misread() {
         CHECK_THROWS(Status::state, "gone", second->value<int>());
 }
 
+void an_input_can_be_read_where_it_lies() {
+    using Table = std::array<double, 100>;
+    dole::Distributor d{MPI_COMM_WORLD};
+    const auto vector = d.kind("vector", [] { return std::vector<double>(1 << 17, 0.5); });
+    const auto text = d.kind("text", [] { return std::string("unmoved"); });
+    const auto table = d.kind("table", [] { return Table{1, 2, 3}; });
+    const auto many = dole::bulk(d.kind("index", [](dole::Task &task) { return task.index(); }), 4);
+    const auto look = d.kind("look", [](dole::Task &task) {
+        const int64_t before = allocations;
+        const dole::Span<const double> values = task.input_view<std::vector<double>>(0);
+        CHECK(values.size() == 1 << 17 && values[values.size() - 1] == 0.5);
+        CHECK(task.input_view<std::string>(1) == "unmoved");
+        const void *bytes = nullptr;
+        CHECK_OK(dole_task_input(task.native_handle(), 2, &bytes, nullptr));
+        CHECK(&task.input_view<Table>(2) == bytes && task.input_view<Table>(2)[2] == 3);
+        CHECK_EQ(task.input_view<dole::Many<int64_t>>(3)[3], 3);
+        CHECK_EQ(allocations, before);
+        CHECK_THROWS(Status::argument, "do not hold", task.input_view<double>(2));
+        CHECK_THROWS(Status::argument, "do not hold", task.input_view<std::vector<int>>(1));
+        CHECK_THROWS(Status::argument, "do not hold", task.input_view<std::vector<double>>(3));
+        CHECK_THROWS(Status::argument, "no input 4", task.input_view<Table>(4));
+    });
+    if (d.is_manager()) {
+        const std::vector rules{dole::input(d.insert(vector)), dole::input(d.insert(text)),
+                                dole::input(d.insert(table)), dole::input(d.insert(many))};
+        for (int reader = 0; reader < 8; ++reader)
+            d.insert_with(rules, look);
+    }
+    d.finish();
+    int succeeded = 0;
+    for (const dole::Result &result : d.results())
+        succeeded += result.ok() && result.is(look);
+    CHECK_EQ(check_sum(succeeded), 8);
+}
+
 } // namespace
 
 std::vector<check_case> task_cases() {
-    return {CHECK_CASE(values_arrive_whole),
+    return {CHECK_CASE(an_input_can_be_read_where_it_lies),
+            CHECK_CASE(values_arrive_whole),
             CHECK_CASE(callbacks_of_every_shape_run),
             CHECK_CASE(plain_tasks_allocate_nothing),
             CHECK_CASE(results_come_as_they_are_asked_for),
