@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 
-constexpr int columns = 40, steps = 150;
+constexpr int columns = 40, steps = 180;
 
 // Both run from 0 to 1, and burning turns fuel into as much heat. The unit of time is one step.
 struct Cell {
@@ -157,7 +157,7 @@ int main(int argc, char **argv) {
     int size;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     char *rest = nullptr;
-    const long rows = argc > 1 ? std::strtol(argv[1], &rest, 10) : 16;
+    const long rows = argc > 1 ? std::strtol(argv[1], &rest, 10) : 12;
     const bool usable =
         argc <= 2 && !(rest && *rest) && rows >= 1 && rows <= 100000 && size <= columns;
     if (!usable)
