@@ -71,7 +71,7 @@ template <class A, class B> auto operator|(const Kind<A> &first, const Kind<B> &
     const dole_kind from = first.native_handle(), to = Access::number(second, *owner);
     const dole_kind number = as_is ? define(*owner, dole_then, {from, to})
                                    : define(*owner, dole_then, {from, owner->framing_kind, to});
-    return Access::make_kind<Giving<Kind<A>, Out>>(owner, number, first, second);
+    return Access::make_kind<Giving<Kind<A>, Out>>(owner, number);
 }
 
 /// Runs every part on the same input, and gives a tuple of their values. Parts that give nothing
@@ -86,7 +86,7 @@ template <class A, class... Bs> auto when_all(const Kind<A> &first, const Kind<B
     (Access::number(rest, *owner), ...); // A refusal must come before anything is defined.
     const dole_kind number =
         define(*owner, dole_when_all, {as_field(first, *owner), as_field(rest, *owner)...});
-    return Access::make_kind<Giving<Kind<A>, Out>>(owner, number, first, rest...);
+    return Access::make_kind<Giving<Kind<A>, Out>>(owner, number);
 }
 
 /// Runs every part on the same input, gives the first value, and cancels the other parts.
@@ -96,8 +96,7 @@ template <class A, class... Bs> auto when_any(const Kind<A> &first, const Kind<B
     const auto &owner = Access::owner(first);
     const dole_kind number =
         define(*owner, dole_when_any, {first.native_handle(), Access::number(rest, *owner)...});
-    return Access::make_kind<typename Either<Kind<A>, Kind<Bs>...>::type>(owner, number, first,
-                                                                          rest...);
+    return Access::make_kind<typename Either<Kind<A>, Kind<Bs>...>::type>(owner, number);
 }
 
 /// Runs `count` copies of `part`, told apart by Task::index, and gives a Many of their values.
@@ -106,8 +105,7 @@ template <class A> auto bulk(const Kind<A> &part, std::int64_t count) {
     const auto &owner = Access::owner(part);
     dole_kind number = 0;
     check(dole_bulk(owner->open(), part.native_handle(), count, &number));
-    return Access::make_kind<Giving<Kind<A>, ManyOrVoid<Item<OutOf<Kind<A>>>>>>(owner, number,
-                                                                                part);
+    return Access::make_kind<Giving<Kind<A>, ManyOrVoid<Item<OutOf<Kind<A>>>>>>(owner, number);
 }
 
 /// If `body` fails, runs `handler` on the same input, and its outcome stands.
@@ -118,7 +116,7 @@ template <class A, class B> auto upon_error(const Kind<A> &body, const Kind<B> &
     dole_kind number = 0;
     check(dole_upon_error(owner->open(), body.native_handle(), Access::number(handler, *owner),
                           &number));
-    return Access::make_kind<typename Either<Kind<A>, Kind<B>>::type>(owner, number, body, handler);
+    return Access::make_kind<typename Either<Kind<A>, Kind<B>>::type>(owner, number);
 }
 
 /// Puts every run of `body` under rules, which may not name tasks.
@@ -129,7 +127,7 @@ template <class A> Kind<A> constrain(const Kind<A> &body, detail::Rules rules) {
     dole_kind number = 0;
     check(
         dole_constrain(owner->open(), body.native_handle(), native.data(), native.size(), &number));
-    return Access::make_kind<Kind<A>>(owner, number, body);
+    return Access::make_kind<Kind<A>>(owner, number);
 }
 
 } // namespace dole

@@ -83,13 +83,8 @@ struct Access {
         return kind.number_;
     }
 
-    template <class K, class... Ks>
-    static K make_kind(const std::shared_ptr<Owner> &owner, dole_kind number, const Ks &...parts) {
-        Owner::KindEntry &entry = owner->kinds[number];
-        entry.gives = &typeid(Value<OutOf<K>>);
-        for (const dole_kind part : std::initializer_list<dole_kind>{parts.number_...})
-            for (const dole_kind scan : owner->kinds[part].scans)
-                entry.scans.insert(scan);
+    template <class K> static K make_kind(const std::shared_ptr<Owner> &owner, dole_kind number) {
+        owner->kinds[number].gives = &typeid(Value<OutOf<K>>);
         K kind;
         kind.owner_ = owner;
         kind.number_ = number;

@@ -9,7 +9,6 @@
 #include <map>
 #include <memory>
 #include <new>
-#include <set>
 #include <typeinfo>
 
 namespace dole::detail {
@@ -18,12 +17,10 @@ struct Owner {
     struct KindEntry {
         const std::type_info *gives = nullptr;
         std::shared_ptr<void> callback;
-        std::set<dole_kind> scans; // The stream::scan steps inside it.
     };
 
     dole_distributor *handle = nullptr;
     std::map<dole_kind, KindEntry> kinds;
-    std::set<dole_kind> bypassed_scans; // Those that a result from the journal did not go through.
     dole_kind framing_kind = 0;
     std::uint64_t results_taken = 0;
 

@@ -24,15 +24,13 @@ public:
 
     std::string message() const { return current().message; }
 
-    /// The value, which must be of the type that its kind gives. Throws the status if not ok(),
-    /// and Status::state if it comes from a scan that missed items because a journal restored them.
+    /// The value, which must be of the type that its kind gives. Throws the status if not ok().
     template <class T> T value() const {
         const dole_result &result = current();
         if (!ok())
             throw Error(status(), "task " + std::to_string(id()) + " has no value: " +
                                       (status() == Status::dropped ? "it was dropped" : message()));
-        if (const detail::Owner::KindEntry *kind = entry())
-            check_value(*kind, typeid(T));
+        check_type(typeid(T));
         if constexpr (!std::is_void_v<T>)
             return detail::read_whole<std::remove_cv_t<T>>(Reader(result.bytes, result.size));
     }
@@ -41,29 +39,15 @@ private:
     friend class Results;
 
     Result(std::shared_ptr<detail::Owner> owner, const dole_result &result)
-        : owner_(std::move(owner)), result_(result), turn_(owner_->results_taken) {
-        if (restored() && entry())
-            owner_->bypassed_scans.insert(entry()->scans.begin(), entry()->scans.end());
-    }
+        : owner_(std::move(owner)), result_(result), turn_(owner_->results_taken) {}
 
-    bool restored() const noexcept { return rank() == -1 && (ok() || status() == Status::dropped); }
-
-    /// Null for a kind made through the C interface.
-    const detail::Owner::KindEntry *entry() const {
+    void check_type(const std::type_info &asked) const {
+        // A kind made through the C interface has no entry.
         const auto found = owner_->kinds.find(result_.kind);
-        return found == owner_->kinds.end() ? nullptr : &found->second;
-    }
-
-    void check_value(const detail::Owner::KindEntry &kind, const std::type_info &asked) const {
-        if (*kind.gives != asked)
+        if (found != owner_->kinds.end() && *found->second.gives != asked)
             throw Error(Status::argument,
                         "the result is not of the type asked for; ask for the "
                         "one that its kind gives, and tell kinds apart with is()");
-        for (const dole_kind scan : kind.scans)
-            if (!restored() && owner_->bypassed_scans.count(scan) != 0)
-                throw Error(Status::state, "a scan's total lacks the items that the journal "
-                                           "restored; run without a journal, or add up the "
-                                           "results on the manager");
     }
 
     const dole_result &current() const {

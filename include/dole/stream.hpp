@@ -62,7 +62,7 @@ template <class F> auto filter(Distributor &d, detail::Text name, F keep) {
 }
 
 /// Collective. A step that gives the running `total = add(total, item)`, in order of insertion. The
-/// total lives on `rank`, and a journal cannot restore it: see Result::value.
+/// total lives on `rank`, so a journal reruns every insertion that has this step.
 template <class Total, class F>
 auto scan(Distributor &d, detail::Text name, Total total, F add, int rank = 0) {
     using In = typename detail::ShapeOf<F>::In;
@@ -74,9 +74,7 @@ auto scan(Distributor &d, detail::Text name, Total total, F add, int rank = 0) {
                  add = std::move(add)](std::tuple_element_t<1, In> item) mutable -> Total {
         return total = add(std::as_const(total), std::move(item));
     };
-    const auto kind = d.kind(name, std::move(step));
-    detail::Access::owner(kind)->kinds[kind.native_handle()].scans = {kind.native_handle()};
-    return stage::in_order(kind, rank);
+    return stage::in_order(d.kind(name, std::move(step)), rank);
 }
 
 /// Leads several sources into one sink: a tuple of `source | sink`, to insert into. They share the

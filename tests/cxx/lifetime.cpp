@@ -2,6 +2,7 @@
 #include "expect.hpp"
 
 #include <dirent.h>
+#include <thread>
 #include <unistd.h>
 
 namespace {
@@ -134,6 +135,18 @@ void a_deadline_is_an_exception() {
                     d.for_each(0, 100000, [](int64_t) { check_sleep(1e-3); }));
 }
 
+void one_rank_stops_all_of_them() {
+    dole::Distributor d{MPI_COMM_WORLD};
+    CHECK_ALL_THROW(Status::deadline, "", d.for_each(0, INT64_MAX, [&](int64_t i) {
+        if (i == 0)
+            std::thread([&] { d.stop(); }).join();
+    }));
+    dole::Distributor moved = std::move(d);
+    moved.close();
+    d.stop();
+    moved.stop();
+}
+
 void remove_folder(const char *path) {
     DIR *folder = opendir(path);
     while (const dirent *entry = readdir(folder))
@@ -142,32 +155,66 @@ void remove_folder(const char *path) {
     CHECK_EQ(rmdir(path), 0);
 }
 
-void a_journal_restores_loops_and_typed_tasks() {
+/// Calls `attempt(d, resumed)` twice on one journal, as a job that is stopped and then run again.
+template <class Attempt> void with_resume(const char *options, Attempt attempt) {
     char folder[] = "cxx-journal-XXXXXX";
     if (check_rank() == 0)
         CHECK(mkdtemp(folder));
     check_broadcast(folder, sizeof folder, 0);
-
     for (const bool resumed : {false, true}) {
-        dole::Distributor d{MPI_COMM_WORLD, std::string("journal=") + folder};
-        int64_t calls = 0;
-        const auto counted = [&](int64_t i) { return ++calls, twice(i); };
-        CHECK_EQ(d.map(0, 50, counted)[49], 98);
-        CHECK_EQ(d.reduce(0, 50, int64_t{0}, counted), 49 * 50);
-        const auto shout = d.kind("shout", [&](std::string text) { return ++calls, text + "!"; });
-        check_gives(d, std::string("again!!"), shout | shout, "again");
-        CHECK_EQ(check_sum(calls), resumed ? 4 : 102);
-
-        const auto add = [](int total, int x) { return total + x; };
-        const auto running = dole::pipeline(2, dole::stream::scan(d, "running", 0, add));
-        check_gives(d, 5, running, 5);
-        // Only a distributor that its deadline stopped is resumed by the next.
-        d.set_options("deadline=0s");
-        CHECK_THROWS(dole::Status::deadline, "deadline", d.map(0, 1, counted));
+        dole::Distributor d{MPI_COMM_WORLD, std::string("journal=") + folder + options};
+        attempt(d, resumed);
+        d.stop();
+        CHECK_ALL_THROW(Status::deadline, "", d.for_each(0, 5, [](int64_t) {}));
     }
     check_barrier();
     if (check_rank() == 0)
         remove_folder(folder);
+}
+
+void a_journal_restores_loops_and_typed_tasks() {
+    with_resume("", [](dole::Distributor &d, bool resumed) {
+        int64_t calls = 0, total = 1;
+        const auto counted = [&](int64_t i) { return ++calls, twice(i); };
+        CHECK_EQ(d.map(0, 500, counted)[499], 998);
+        CHECK_EQ(d.reduce(0, 500, int64_t{0}, counted), 499 * 500);
+        for (auto [first, last] : d.chunks(0, 500, dole::combine(total)))
+            for (int64_t i = first; i < last; ++i)
+                total += counted(i);
+        CHECK_EQ(total, 1 + 499 * 500);
+        const auto shout = d.kind("shout", [&](std::string text) { return ++calls, text + "!"; });
+        check_gives(d, std::string("again!!"), shout | shout, "again");
+        calls = check_sum(calls);
+        CHECK(resumed ? calls < 250 : calls == 1502);
+    });
+}
+
+void a_resumed_scan_counts_every_item() {
+    with_resume("", [](dole::Distributor &d, bool resumed) {
+        const auto add = [](int total, int x) { return total + x; };
+        const auto running = dole::pipeline(2, dole::stream::scan(d, "running", 0, add));
+        for (int n = 1; n <= (resumed ? 6 : 5); ++n)
+            check_gives(d, n * (n + 1) / 2, running, n);
+    });
+}
+
+/// Nothing is checked under resume=trusted, so only the key tells the loops apart.
+void work_is_restored_under_the_same_key_only() {
+    with_resume(", resume=trusted", [](dole::Distributor &d, bool resumed) {
+        const auto is_fresh = [&] { return d.map(0, 3, [&](int64_t) { return resumed; })[2]; };
+        if (resumed)
+            d.set_key(3, std::string("mesh"), std::vector{0.5, 0.25});
+        else
+            d.set_key(3, "mesh", std::vector{0.5, 0.25});
+        CHECK(!is_fresh());
+        d.set_key(4, resumed ? 0.5 : 0.25);
+        CHECK_EQ(is_fresh(), resumed);
+        d.set_key(resumed ? "ab" : "a", resumed ? "c" : "bc");
+        CHECK_EQ(is_fresh(), resumed);
+        CHECK_ALL_THROW(Status::argument, "null", d.set_key(on_last_rank() ? nullptr : "mesh"));
+        if (check_ranks() > 1)
+            CHECK_ALL_THROW(Status::argument, "key", d.set_key(check_rank()));
+    });
 }
 
 } // namespace
@@ -180,5 +227,8 @@ std::vector<check_case> lifetime_cases() {
             CHECK_CASE(one_rank_returning_early_fails_the_others),
             CHECK_CASE(no_failed_allocation_strands_the_others),
             CHECK_CASE(a_deadline_is_an_exception),
-            CHECK_CASE(a_journal_restores_loops_and_typed_tasks)};
+            CHECK_CASE(one_rank_stops_all_of_them),
+            CHECK_CASE(a_journal_restores_loops_and_typed_tasks),
+            CHECK_CASE(a_resumed_scan_counts_every_item),
+            CHECK_CASE(work_is_restored_under_the_same_key_only)};
 }
