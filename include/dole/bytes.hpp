@@ -80,7 +80,8 @@ public:
         if constexpr (detail::has_codec<T>)
             Codec<T>::write(*this, value);
         else if constexpr (detail::require_travels<T>())
-            write_bytes(std::addressof(value), sizeof(T));
+            detail::with_plain_bytes(value,
+                                     [&](const void *bytes) { write_bytes(bytes, sizeof(T)); });
     }
 
     void write_bytes(const void *bytes, std::size_t size) { buffer_.append(bytes, size); }

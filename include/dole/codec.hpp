@@ -121,7 +121,7 @@ template <class Use, class... Ts> void with_bytes(Use &&use, const Ts &...values
     if constexpr (sizeof...(Ts) == 0) {
         use(nullptr, 0);
     } else if constexpr (sizeof...(Ts) == 1 && (is_raw<Ts> && ...)) {
-        use(std::addressof(values)..., sizeof(Ts)...);
+        with_plain_bytes(values..., [&](const void *bytes) { use(bytes, (sizeof(Ts) + ...)); });
     } else {
         Buffer buffer;
         Writer out(buffer);

@@ -92,8 +92,23 @@ template <class T> T load(const void *bytes) {
     return *std::launder(reinterpret_cast<T *>(aligned));
 }
 
+/// Calls `use(bytes)` with those of a T. A journal compares them, so where the compiler can, and a
+/// copy fits on the stack, the padding is zero.
+template <class T, class Use> void with_plain_bytes(const T &value, Use &&use) {
+#ifdef __has_builtin
+#if __has_builtin(__builtin_clear_padding)
+    if constexpr (sizeof(T) <= 4096 && std::is_trivially_copy_constructible_v<T>) {
+        T copy(value);
+        __builtin_clear_padding(__builtin_addressof(copy));
+        return use(static_cast<const void *>(std::addressof(copy)));
+    }
+#endif
+#endif
+    use(static_cast<const void *>(std::addressof(value)));
+}
+
 template <class T> void store(void *bytes, const T &value) {
-    std::memcpy(bytes, static_cast<const void *>(std::addressof(value)), sizeof(T));
+    with_plain_bytes(value, [&](const void *from) { std::memcpy(bytes, from, sizeof(T)); });
 }
 
 } // namespace detail

@@ -189,6 +189,29 @@ void a_journal_restores_loops_and_typed_tasks() {
     });
 }
 
+void padding_does_not_make_work_run_again() {
+#if __has_builtin(__builtin_clear_padding)
+    struct Padded {
+        char letter;
+        double number;
+    };
+    with_resume("", [](dole::Distributor &d, bool resumed) {
+        Padded dirty;
+        memset(&dirty, 1 + 2 * check_rank() + resumed, sizeof dirty);
+        dirty.letter = 'x', dirty.number = 1.5;
+        d.set_key(dirty);
+        int64_t calls = 0;
+        CHECK(d.map(0, 500, [&](int64_t) -> Padded & { return ++calls, dirty; })[9].letter == 'x');
+        const auto keep = d.kind("keep", [&](Padded) -> Padded & { return ++calls, dirty; });
+        for (int n = 0; d.is_manager() && n < 500; ++n)
+            d.insert(keep, dirty);
+        d.finish();
+        calls = check_sum(calls);
+        CHECK(resumed ? calls < 250 : calls == 1000);
+    });
+#endif
+}
+
 void a_resumed_scan_counts_every_item() {
     with_resume("", [](dole::Distributor &d, bool resumed) {
         const auto add = [](int total, int x) { return total + x; };
@@ -201,7 +224,9 @@ void a_resumed_scan_counts_every_item() {
 /// Nothing is checked under resume=trusted, so only the key tells the loops apart.
 void work_is_restored_under_the_same_key_only() {
     with_resume(", resume=trusted", [](dole::Distributor &d, bool resumed) {
-        const auto is_fresh = [&] { return d.map(0, 3, [&](int64_t) { return resumed; })[2]; };
+        const auto is_fresh = [&]() -> bool {
+            return d.map(0, 3, [&](int64_t) { return resumed; })[2];
+        };
         if (resumed)
             d.set_key(3, std::string("mesh"), std::vector{0.5, 0.25});
         else
@@ -229,6 +254,7 @@ std::vector<check_case> lifetime_cases() {
             CHECK_CASE(a_deadline_is_an_exception),
             CHECK_CASE(one_rank_stops_all_of_them),
             CHECK_CASE(a_journal_restores_loops_and_typed_tasks),
+            CHECK_CASE(padding_does_not_make_work_run_again),
             CHECK_CASE(a_resumed_scan_counts_every_item),
             CHECK_CASE(work_is_restored_under_the_same_key_only)};
 }
