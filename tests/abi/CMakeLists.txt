@@ -5,3 +5,4 @@ add_test(NAME abi/record COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh" "${MPI_C
 foreach(suffix c cpp f90)
   dole_add_test(frozen_${suffix} SOURCES frozen/release_1_0.${suffix} LAYOUTS 3 2x1)
 endforeach()
+dole_add_test(frozen_1_1_cpp SOURCES frozen/release_1_1.cpp LAYOUTS 3 2x1)

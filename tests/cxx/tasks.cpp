@@ -127,7 +127,8 @@ void a_failed_task_has_a_code_and_a_text() {
     if (d.is_manager()) {
         const dole::Id failed = d.insert_with(dole::on_rank(last_rank()), fails, 7);
         d.cancel(d.insert_with(dole::after(d.insert_with(dole::after(failed), flaky)), flaky));
-        d.insert(flaky);
+        d.insert_with(dole::on_rank(0),
+                      flaky); // Or its last attempt would be another rank's first.
     }
     CHECK_ALL_THROW(Status::task, "diverged", d.finish());
     if (!d.is_manager())
