@@ -20,5 +20,8 @@ add_test(NAME jobs_histories
 add_test(NAME jobs_whole_job
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/whole_job.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_job>
           $<TARGET_FILE:jobs_history>)
+dole_add_program(jobs_observed SOURCES observed.c)
+add_test(NAME jobs_remarks
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/remarks.sh" ${DOLE_TEST_MPI} $<TARGET_FILE:jobs_observed>)
 # They run several jobs at once.
-set_tests_properties(jobs_kills jobs_histories jobs_whole_job PROPERTIES RUN_SERIAL ON)
+set_tests_properties(jobs_kills jobs_histories jobs_whole_job jobs_remarks PROPERTIES RUN_SERIAL ON)

@@ -21,3 +21,25 @@ fail() {
 
 # expect FILE PATTERN
 expect() { grep -aqE -- "$2" "$1" || fail "no line matches '$2'" "$1"; }
+
+# holds FILE CONDITION
+holds() { jq -e "$2" "$1" >/dev/null || fail "not true: $2" "$1"; }
+
+# in_background SCENARIO ARG...: scenarios mostly sleep, so several run at once, each in a folder.
+started=()
+seed_with() { RANDOM=$1; }
+in_background() {
+    local folder="${seed:+seed $seed }$*" own_seed=$RANDOM
+    mkdir "$folder"
+    (cd "$folder" && seed_with "$own_seed" && "$@") &
+    started+=($!)
+}
+
+await_all() {
+    local scenario failed=0
+    for scenario in "${started[@]}"; do
+        wait "$scenario" || failed=1
+    done
+    started=()
+    ((!failed)) || fail "see above${seed:+, at seed $seed}"
+}

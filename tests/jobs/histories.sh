@@ -42,18 +42,13 @@ history() {
     run "report=report.json" "$parameter 0 0"
     ((status == 0)) || fail "a finished job ended with status $status" log
     if [[ ${arguments[1]} == replays || ${arguments[0]} == keyed ]]; then
-        jq -se 'map(.journal) | all(.recorded == 0 and .restored >= 107 and .checked < .restored / 5)' \
+        jq -se 'map(.journal) | all(.recorded == 0 and .restored >= 155 and .checked < .restored / 5)' \
             report*.json >/dev/null || fail "a finished job was not restored" log report*.json
     fi
 }
 
-# They mostly sleep, so three run at once.
 for ((seed = first_seed; seed <= last_seed; seed++)); do
-    mkdir "$seed"
-    (cd "$seed" && history) &
-    started+=($!)
-    ((${#started[@]} == 3 || seed == last_seed)) || continue
-    for each in "${started[@]}"; do wait "$each" || failed=1; done
-    started=()
+    in_background history
+    ((${#started[@]} < 3)) || await_all
 done
-((!${failed:-0})) || fail "see above"
+await_all

@@ -61,6 +61,28 @@ static void check_tally(const tally *total) {
     CHECK(memcmp(total, &plain, sizeof plain) == 0);
 }
 
+/* It adds to its array, so a block that ran twice would show. */
+static int run_in_place(dole_distributor *d) {
+    uint64_t sums[CELLS];
+    tally total = {0};
+    memcpy(sums, now.cells, sizeof sums);
+    CHECK_OK(dole_loop_gather(d, sizeof *sums, sums));
+    CHECK_OK(dole_loop_combine(d, sizeof total, &total, add_tallies, NULL));
+    CHECK_OK(dole_loop_begin(d, 0, CELLS));
+    for (int64_t begin, end; dole_loop_next(d, &begin, &end);) {
+        tally_cells(begin, end, &total, NULL);
+        for (; begin < end; begin++)
+            sums[begin] += work(begin);
+    }
+    int status = dole_loop_end(d, 0);
+    if (status != DOLE_OK)
+        return status;
+    check_tally(&total);
+    for (int cell = 0; cell < CELLS; cell++)
+        CHECK_EQ(sums[cell], now.cells[cell] + work(cell));
+    return DOLE_OK;
+}
+
 static int load_table(dole_task *task, const void *input, size_t size, void *user) {
     (void)task, (void)input, (void)size, (void)user;
     table = work(0);
@@ -105,7 +127,7 @@ static int step(dole_distributor *d, const dole_kind kinds[2]) {
     if (status != DOLE_OK)
         return status;
     check_tally(&total);
-    if ((status = run_tasks(d, kinds)) ||
+    if ((status = run_in_place(d)) || (status = run_tasks(d, kinds)) ||
         (status = dole_for(d, 0, CELLS, one_cell, NULL, sizeof *next, next)))
         return status;
     for (int cell = 0; cell < CELLS; cell++)

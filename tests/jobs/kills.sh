@@ -71,34 +71,17 @@ kill_in_long_callback() {
     last_job "$1" 2
 }
 
-# in_background SCENARIO ARG...: scenarios mostly sleep, so several run at once.
-in_background() {
-    local folder="seed $seed $*" own_seed=$RANDOM
-    mkdir "$folder"
-    (cd "$folder" && RANDOM=$own_seed runs=0 && "$@") &
-    started+=($!)
-}
-
-await_scenarios() {
-    local failed=0
-    for scenario in "${started[@]}"; do
-        wait "$scenario" || failed=1
-    done
-    started=()
-    ((!failed)) || fail "seed $seed"
-}
-
 job "" 2 all "$items" >unbroken
-started=()
+runs=0
 for ((seed = first_seed; seed <= last_seed; seed++)); do
     RANDOM=$seed
     for workload in loop reduction tasks graph computation; do
         in_background kill_repeatedly "$workload"
     done
-    await_scenarios
+    await_all
     for workload in loop reduction tasks; do
         in_background kill_in_long_callback "$workload" 1 0 sleep=0.15
         in_background kill_in_long_callback "$workload" 3 2
     done
-    await_scenarios
+    await_all
 done

@@ -5,8 +5,6 @@
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
 
-# holds FILE CONDITION
-holds() { jq -e "$2" "$1" >/dev/null || fail "not true: $2" "$1"; }
 spans='[.traceEvents[] | select(.ph == "X")]'
 
 job "" 2 all 20 >out 2>err

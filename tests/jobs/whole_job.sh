@@ -37,11 +37,11 @@ the_variable_speaks_of_all_distributors() {
     ends_with 0 "journal=j, report=report.json, trace=trace" 2 many replays
     [[ $(LC_ALL=C && echo report* trace*) == "$(echo report.{2..5}.json report.json trace trace.{2..5})" ]] ||
         fail "the distributors wrote $(echo report* trace*)"
-    jq -se 'all(.journal.recorded == 107)' report* >/dev/null || fail "a report is wrong" report*
+    jq -se 'all(.journal.recorded == 155)' report* >/dev/null || fail "a report is wrong" report*
     echo 2 0 0 >input
     ends_with 0 "journal=j, report=yes" 2 many replays
     expect err '^dole: journal: set aside recorded results of loop 1, .*index [0-9]+ gave other bytes'
-    expect err '^  journal +0 restored, 107 set aside'
+    expect err '^  journal +0 restored, 155 set aside'
 }
 
 # a_deadly_item_is_left_alone_and_named WORKLOAD LAYOUT NAME
@@ -54,14 +54,8 @@ a_deadly_item_is_left_alone_and_named() {
     expect err '^  journal +19 restored'
 }
 
-in_background() {
-    mkdir "$*"
-    (cd "$*" && "$@") &
-    started+=($!)
-}
 in_background another_program_is_refused
 in_background the_variable_speaks_of_all_distributors
 in_background a_deadly_item_is_left_alone_and_named loop 3 "index 2"
 in_background a_deadly_item_is_left_alone_and_named tasks 3x1:messages 'task 9 of kind "tasks"'
-for each in "${started[@]}"; do wait "$each" || failed=1; done
-((!${failed:-0})) || fail "see above"
+await_all
