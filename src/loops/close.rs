@@ -138,7 +138,8 @@ impl Running<'_> {
             (self.run.terms(), self.run.terms().owned.is_some());
         self.context.leave(entered);
         let team = &self.context.team;
-        if let Some(progress) = self.run.progress().take() {
+        if let Some(mut progress) = self.run.progress().take() {
+            progress.set_restored(restored);
             progress.finish(team.now(), (self.gear.pulses.counts().0 + restored).min(items), items);
         }
         let account = self.run.account();

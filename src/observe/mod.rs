@@ -2,8 +2,6 @@
 //!
 //! Each rank fills a [`Recorder`]; the manager gathers their encodings into a [`Run`].
 
-#![allow(dead_code)]
-
 mod advice;
 mod naming;
 mod ownership;
@@ -23,7 +21,6 @@ use std::path::Path;
 
 use crate::error::{Error, Result, Status};
 pub use naming::FileNumber;
-#[allow(unused_imports)]
 pub use progress::{Item, Oldest, Progress};
 pub use recorder::Recorder;
 use summary::Summary;

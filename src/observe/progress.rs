@@ -66,11 +66,6 @@ impl Progress {
     }
 
     /// Cheap when nothing is due.
-    #[inline]
-    pub fn update(&mut self, now: u64, done: u64, total: u64) {
-        self.update_with(now, done, total, || None);
-    }
-
     /// `oldest` is asked for only when a line is due and nothing has ended for a while.
     #[inline]
     pub fn update_with(

@@ -15,7 +15,7 @@ pub struct Run<'a> {
     pub hosts: usize,
     /// The link's name, and why it was chosen.
     pub link: &'a str,
-    /// Messages and one-sided operations that reached the manager.
+    /// Messages that the manager received.
     pub exchanges: u64,
     /// Each rank's encoded recorder.
     pub ranks: &'a [Vec<u8>],

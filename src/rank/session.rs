@@ -402,7 +402,8 @@ impl Tasks {
             return Err(error);
         }
         let ledger = self.rank.owner().ledger();
-        let (verdict, (done, _, total)) = (ledger.verdict(scene), ledger.progress());
+        let (verdict, (done, _, total)) =
+            (context.explain(ledger.verdict(scene), Stopped::Tasks), ledger.progress());
         self.rank.leave(scene, true);
         context.journal.iter().for_each(|journal| journal.borrow_mut().end_session());
         self.told = (0, 0);
@@ -429,7 +430,7 @@ impl Tasks {
         }
         let errors = team::gather(team, verdict.err())?;
         let verdict = team::broadcast(team, || {
-            context.explain(Err(gravest(errors, context.options.all_manage)), Stopped::Tasks)
+            Result::<()>::Err(gravest(errors, context.options.all_manage))
         })?;
         if verdict.as_ref().is_err_and(|error| error.status == Status::Deadline) {
             context.deadline.note_stopped_work(team);

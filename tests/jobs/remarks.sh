@@ -39,7 +39,7 @@ for work in loop in_place balance tasks all; do
     in_background a_hung_item_is_named "$work" 3
 done
 in_background a_hung_item_is_named loop 3x1:messages
-in_background a_hung_item_is_named tasks 3x1:rma
+in_background a_hung_item_is_named tasks 3x1:messages
 await_all
 for work in loop balance tasks; do
     in_background a_broken_rank_is_named "$work" 3
