@@ -94,6 +94,15 @@ await_the_end
 (($(grep -c 'the deadline passed' log) == 2)) || fail "not two jobs that met their deadline" log
 echo "ok: it stops at most_jobs, and each job before its end"
 
+submit warned 's/^options=[^ ]*/options=stop_on=USR1/' tasks 150 sleep=0.1 ledger=ledger
+await "some work" test -s ledger
+scancel --signal=USR1 "$first"
+await_the_end
+expect log '^job: .*cancelled'
+expect log "^$answer$"
+have_started 2 || fail "not one job that was warned, and one that finished" log
+echo "ok: a warning signal stops a job, and the next finishes"
+
 submit requeued '' loop 100000 sleep=0.02
 await "the job" have_started 1
 scontrol requeue "$first"
