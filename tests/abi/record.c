@@ -110,3 +110,24 @@ int dole_task_spawn(dole_task *, dole_kind, const void *, size_t, const dole_rul
 int dole_task_drop(dole_task *);
 int64_t dole_task_index(const dole_task *);
 int dole_task_error(const dole_task *);
+
+/* Release 1.1. */
+
+typedef int (*dole_item_fn)(const void *, void *, void *);
+typedef int (*dole_items_fn)(int64_t, const void *, void *, void *);
+
+int dole_set_key(dole_distributor *, const void *, size_t);
+void dole_stop(dole_distributor *);
+
+int dole_balance(dole_distributor *, int64_t, const void *, size_t, dole_item_fn, void *, size_t,
+                 void *);
+int dole_balance_range(dole_distributor *, int64_t, const void *, size_t, dole_items_fn, void *,
+                       size_t, void *);
+
+int dole_loop_gather(dole_distributor *, size_t, void *);
+int dole_loop_gather_strided(dole_distributor *, size_t, size_t, size_t, void *);
+int dole_loop_combine(dole_distributor *, size_t, void *, dole_combine_fn, void *);
+
+int dole_best_reset(dole_distributor *, double);
+void dole_best_offer(dole_distributor *, double);
+double dole_best(dole_distributor *);

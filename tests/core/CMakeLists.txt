@@ -1,12 +1,21 @@
-add_library(core_common OBJECT core.c refusals.c)
-target_link_libraries(core_common PUBLIC Dole::dole)
-target_include_directories(core_common PUBLIC ../support)
-dole_warnings_as_errors(core_common)
+foreach(name core_common core_suites)
+  add_library(${name} OBJECT)
+  target_link_libraries(${name} PUBLIC Dole::dole)
+  target_include_directories(${name} PUBLIC ../support)
+  dole_warnings_as_errors(${name})
+endforeach()
+target_sources(core_common PRIVATE core.c forms.c refusals.c)
+target_sources(core_suites PRIVATE suites.c)
 
 dole_add_test(core_contract
-  SOURCES contract.c conventions.c communicators.c options.c loops.c schedules.c reductions.c
-    iterators.c loop_failures.c tasks.c task_failures.c payloads.c balance.c misuse.c leaving.c
-  LIBRARIES core_common LAYOUTS 1 3 2x2:messages 2x2:rma TIMEOUT 300)
+  SOURCES conventions.c communicators.c options.c loops.c schedules.c reductions.c iterators.c
+    outputs.c loop_failures.c owned.c tasks.c task_failures.c payloads.c best.c retries.c
+    stopping.c idleness.c misuse.c leaving.c
+  LIBRARIES core_common core_suites LAYOUTS 1 3 2x2:messages 2x2:rma 3x1:messages TIMEOUT 300)
+dole_add_test(core_sharing SOURCES bands.c long_items.c batching.c
+  LIBRARIES core_common core_suites LAYOUTS 4 2x2:messages 4x1:messages 4x1:rma)
+dole_add_test(core_growth SOURCES growth.c LIBRARIES core_common core_suites LAYOUTS 3 2x1)
+dole_add_test(core_skipped_finish SOURCES skipped_finish.c LIBRARIES core_common LAYOUTS 3 2x1)
 dole_add_test(core_lifetime SOURCES lifetime.c LIBRARIES core_common LAYOUTS 2)
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)

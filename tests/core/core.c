@@ -1,6 +1,7 @@
 #include "core.h"
 
 static dole_distributor *shared_distributor;
+static int hosts[64];
 
 const char *text(const char *format, ...) {
     static char buffers[8][1024];
@@ -13,11 +14,58 @@ const char *text(const char *format, ...) {
     return buffer;
 }
 
+static void find_hosts(void) {
+    static bool found;
+    if (found)
+        return;
+    found = true;
+    CHECK_LE(check_ranks(), COUNT_OF(hosts));
+    MPI_Comm host;
+    MPI_Group here, world;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_group(host, &here);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_translate_ranks(here, 1, &(int){0}, world, &hosts[check_rank()]);
+    MPI_Group_free(&world);
+    MPI_Group_free(&here);
+    MPI_Comm_free(&host);
+    check_allreduce(hosts, check_ranks(), MPI_INT, MPI_SUM);
+}
+
+int host_of(int rank) { return hosts[rank]; }
+
+bool has_mate(int rank) {
+    for (int other = 0; other < check_ranks(); other++)
+        if (other != rank && hosts[other] == hosts[rank])
+            return true;
+    return false;
+}
+
 dole_distributor *create(const char *options) {
+    find_hosts();
     dole_distributor *d = NULL;
     CHECK_OK(dole_create(MPI_COMM_WORLD, options, &d));
     CHECK(d);
     return d;
+}
+
+dole_distributor *create_with_deadline(const char *options, double seconds) {
+    double start = check_now();
+    dole_distributor *d = create(options);
+    seconds += check_now() - start;
+    check_broadcast(&seconds, sizeof seconds, 0);
+    CHECK_OK(dole_set_options(d, text("deadline=%.3f", seconds)));
+    return d;
+}
+
+void muster(dole_distributor *d, dole_kind any) {
+    if (!dole_is_manager(d))
+        return;
+    for (int rank = 1; rank < check_ranks(); rank++)
+        CHECK_OK(dole_insert_with(d, any, NULL, 0, &(dole_rule){DOLE_RULE_ON_RANK, rank}, 1, NULL));
+    CHECK_OK(dole_run(d, check_ranks() - 1, INFINITY));
+    for (int rank = 1; rank < check_ranks(); rank++)
+        CHECK(dole_next_result(d));
 }
 
 void destroy(dole_distributor *d) {

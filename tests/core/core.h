@@ -7,15 +7,16 @@
 
 #include <math.h>
 
-/* A file's cases. contract.c runs all suites in one launch, since launches are slow. */
-typedef struct {
-    const check_case *cases;
-    size_t count;
-} suite;
-
+/* A file's cases. suites.c runs all of a program's suites in one launch, since launches are slow.
+ */
 #define SUITE(name, ...)                                                                           \
-    static const check_case cases[] = {__VA_ARGS__};                                               \
-    const suite name = {cases, COUNT_OF(cases)}
+    __attribute__((constructor)) static void add_##name(void) {                                    \
+        static const check_case cases[] = {__VA_ARGS__};                                           \
+        add_suite(#name, cases, COUNT_OF(cases));                                                  \
+    }                                                                                              \
+    void add_suite(const char *, const check_case *, size_t)
+
+void add_suite(const char *name, const check_case *cases, size_t count);
 
 /* Formats into one of a few buffers that are used in turn. */
 __attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);
@@ -27,6 +28,19 @@ void destroy(dole_distributor *d);
  * Sharing it saves time, and shows that no case leaves it damaged. */
 dole_distributor *shared(const char *options);
 void destroy_shared(void);
+
+/* A distributor of the case's own, whose deadline passes `seconds` after it is ready. */
+dole_distributor *create_with_deadline(const char *options, double seconds);
+
+/* The lowest rank of a rank's host, and whether that host has a second. They are known once any
+ * distributor has been made here. */
+int host_of(int rank);
+bool has_mate(int rank);
+static inline bool has_several_hosts(void) { return host_of(check_ranks() - 1) != 0; }
+
+/* On a manager, returns once every other rank is known to be in dole_finish. `any` takes no input.
+ */
+void muster(dole_distributor *d, dole_kind any);
 
 /* Registers a callback under a name of its own. */
 dole_kind enroll(dole_distributor *d, dole_task_fn run, void *user);

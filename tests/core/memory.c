@@ -1,35 +1,7 @@
 /* Dole's own memory does not grow with the length of a loop or of a stream of tasks. */
-#include "core.h"
+#include "peak.h"
 
-#include <malloc.h>
-
-enum { MEGABYTE = 1 << 20, ALLOWANCE = 16 * MEGABYTE };
-
-static int64_t status_field(const char *name) {
-    FILE *status = fopen("/proc/self/status", "r");
-    long long kilobytes = -1;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (strncmp(line, name, strlen(name)) == 0)
-            kilobytes = atoll(line + strlen(name));
-    fclose(status);
-    CHECK_GE(kilobytes, 0);
-    return kilobytes * 1024;
-}
-
-/* Restarts the kernel's record of the peak, and returns what is resident now. */
-static int64_t start_watching(void) {
-    malloc_trim(0);
-    FILE *control = fopen("/proc/self/clear_refs", "w");
-    CHECK(control && fputs("5", control) >= 0 && fclose(control) == 0);
-    return status_field("VmRSS:");
-}
-
-static void check_growth(int64_t before, int64_t bound) {
-    int64_t growth = check_max(status_field("VmHWM:") - before);
-    if (check_rank() == 0)
-        printf("%s: the peak grew by %.1f MB\n", check_context, (double)growth / MEGABYTE);
-    CHECK_LE(growth, bound);
-}
+enum { ALLOWANCE = 16 * MEGABYTE };
 
 static void check_loops_of(int64_t count) {
     uint64_t *results = NULL, sum = 0, expected = 0;

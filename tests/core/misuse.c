@@ -11,6 +11,12 @@ static void check_not_a_distributor(dole_distributor *d, dole_kind kind) {
     check_definitions_refused(d, kind, BAD, "distributor");
     CHECK_STATUS(dole_serializer_create(d, 1, &serializer), BAD, "distributor");
     CHECK_STATUS(dole_loop_set_message(d, "x"), BAD, "distributor");
+    CHECK_STATUS(dole_loop_gather(d, 8, &serializer), BAD, "distributor");
+    CHECK_STATUS(dole_loop_gather_strided(d, 8, 1, 8, &serializer), BAD, "distributor");
+    CHECK_STATUS(dole_loop_combine(d, 8, &serializer, add, NULL), BAD, "distributor");
+    dole_stop(d);
+    dole_best_offer(d, -1);
+    CHECK(dole_best(d) == INFINITY); /* No bound, so that a search prunes nothing. */
     CHECK(!dole_is_manager(d) && dole_outstanding(d) == 0);
     CHECK(!dole_loop_failure(d, 0, NULL, NULL, NULL));
     dole_distributor *copy = d;

@@ -2,6 +2,16 @@
 
 #define REFUSED(call) CHECK_STATUS(call, status, in_message)
 
+static int no_item(const void *input, void *result, void *user) {
+    (void)input, (void)result, (void)user;
+    FAIL("a refused call ran its body");
+}
+
+static int no_items(int64_t count, const void *inputs, void *results, void *user) {
+    (void)count;
+    return no_item(inputs, results, user);
+}
+
 void check_collectives_refused(dole_distributor *d, int status, const char *in_message) {
     uint64_t value = 0;
     dole_kind kind;
@@ -13,6 +23,10 @@ void check_collectives_refused(dole_distributor *d, int status, const char *in_m
     REFUSED(dole_loop_begin_gather(d, 0, 1));
     REFUSED(dole_loop_end(d, 0));
     REFUSED(dole_loop_end_gather(d, 0, 8, &value));
+    REFUSED(dole_balance(d, 1, &value, 8, no_item, NULL, 8, &value));
+    REFUSED(dole_balance_range(d, 1, &value, 8, no_items, NULL, 8, &value));
+    REFUSED(dole_best_reset(d, 1));
+    REFUSED(dole_set_key(d, "key", 3));
     REFUSED(dole_register(d, "refused", echo, NULL, &kind));
     REFUSED(dole_finish(d));
     REFUSED(dole_refuse(d, DOLE_ERR_IO, "refused"));

@@ -56,6 +56,24 @@ static void dynamic_chunks_are_never_split(void) {
     }
 }
 
+/* Every earlier chunk has been handed out, and each other rank can hold one that it has not begun.
+ */
+static int check_turn(int64_t begin, int64_t end, void *results, void *user) {
+    (void)results, (void)user;
+    CHECK_GE(board[0]++, begin / (end - begin) - (check_ranks() - 1));
+    return 0;
+}
+
+static void dynamic_hands_out_one_chunk_at_a_time(void) {
+    CHECK_OK(dole_for_range(shared("schedule=dynamic"), 0, 300, check_turn, NULL, 0, NULL));
+    dole_distributor *d = shared("schedule=dynamic, chunk=5");
+    CHECK_OK(dole_loop_begin(d, 0, 1500));
+    for (int64_t begin, end; dole_loop_next(d, &begin, &end);)
+        check_turn(begin, end, NULL, NULL);
+    CHECK_OK(dole_loop_end(d, 0));
+    CHECK_EQ(board[0], 300);
+}
+
 static void check_guided(const char *manager_works, int64_t workers, int least) {
     run_under(text("schedule=guided, chunk=%d, manager_works=%s", least, manager_works));
     for (int64_t first = 0; first < COUNT; first += chunk_of[first].length) {
@@ -103,6 +121,7 @@ static void a_large_chunk_is_whole_on_ranks_without_results(void) {
 
 SUITE(schedules, CHECK_CASE(static_gives_each_rank_one_block_in_rank_order),
       CHECK_CASE(static_with_a_chunk_deals_in_turn), CHECK_CASE(dynamic_chunks_are_never_split),
+      CHECK_CASE(dynamic_hands_out_one_chunk_at_a_time),
       CHECK_CASE(guided_chunks_follow_the_formula),
       CHECK_CASE(automatic_chunks_are_no_smaller_than_chunk),
       CHECK_CASE(a_manager_told_not_to_work_runs_no_index),

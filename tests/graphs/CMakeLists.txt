@@ -1,5 +1,7 @@
 dole_add_test(graphs
-  SOURCES main.c graphs.c constraints.c properties.c refusals.c computations.c endings.c trees.c
-    groups.c
-  LIBRARIES core_common LAYOUTS 1 3 2x2:messages 2x2:rma TIMEOUT 300)
+  SOURCES graphs.c constraints.c properties.c refusals.c computations.c endings.c trees.c groups.c
+    descendants.c definitions.c every_rank.c
+  LIBRARIES core_common core_suites LAYOUTS 1 3 2x2:messages 2x2:rma 3x1:messages TIMEOUT 300)
+dole_add_test(graphs_values SOURCES values.c traffic.c graphs.c
+  LIBRARIES core_common core_suites LAYOUTS 2x2:messages 3x1:rma)
 dole_add_test(graphs_scale SOURCES scale.c graphs.c LIBRARIES core_common LAYOUTS 1 TIMEOUT 300)

@@ -155,7 +155,7 @@ static int meet(dole_task *task, const void *input, size_t size, void *places) {
     (void)size;
     CHECK_LE(++board[INSIDE], *(int *)places);
     int before = board[STARTED]++;
-    BOARD_AWAIT(STARTED, number_in(input));
+    AWAIT_IN(task, board[STARTED] >= number_in(input));
     check_sleep(1e-3);
     board[INSIDE]--;
     return give(task, before / *(int *)places);
@@ -207,8 +207,8 @@ static void readers_behind_a_writer_start_together_and_never_pass_it(void) {
 }
 
 static int await_calls(dole_task *task, const void *input, size_t size, void *user) {
-    (void)task, (void)size, (void)user;
-    BOARD_AWAIT(CALLS, number_in(input));
+    (void)size, (void)user;
+    AWAIT_IN(task, board[CALLS] >= number_in(input));
     return 0;
 }
 
@@ -255,6 +255,14 @@ static void an_input_that_waits_for_its_rank_does_not_stop_the_manager(void) {
     EXPECT_NUMBERS(check_ranks() - 1);
 }
 
+static void constraints_hold_with_a_free_manager(void) {
+    with_a_free_manager(a_semaphore_fills_its_places_and_no_more);
+    with_a_free_manager(hosts_that_were_idle_before_dole_finish_get_work_in_it);
+    with_a_free_manager(readers_behind_a_writer_start_together_and_never_pass_it);
+    with_a_free_manager(waiting_on_two_serializers_does_not_keep_the_free_one_idle);
+    with_a_free_manager(the_later_of_two_rivals_may_go_first);
+}
+
 SUITE(constraints, CHECK_CASE(inputs_arrive_in_the_order_of_the_rules),
       CHECK_CASE(inputs_of_any_size_arrive_whole_and_aligned),
       CHECK_CASE(a_graph_grows_while_it_runs),
@@ -267,4 +275,5 @@ SUITE(constraints, CHECK_CASE(inputs_arrive_in_the_order_of_the_rules),
       CHECK_CASE(hosts_that_were_idle_before_dole_finish_get_work_in_it),
       CHECK_CASE(readers_behind_a_writer_start_together_and_never_pass_it),
       CHECK_CASE(waiting_on_two_serializers_does_not_keep_the_free_one_idle),
-      CHECK_CASE(the_later_of_two_rivals_may_go_first));
+      CHECK_CASE(the_later_of_two_rivals_may_go_first),
+      CHECK_CASE(constraints_hold_with_a_free_manager));

@@ -13,7 +13,7 @@ static int run_until_cancelled(dole_task *task, const void *input, size_t size, 
 }
 
 static int await_the_other(dole_task *task, const void *input, size_t size, void *user) {
-    BOARD_AWAIT(STARTED, 1);
+    AWAIT_IN(task, board[STARTED] >= 1);
     return echo(task, input, size, user);
 }
 
@@ -62,6 +62,58 @@ static void cancelling_reaches_every_part(void) {
     EXPECT(DOLE_ERR_CANCELLED);
     EXPECT_NUMBERS(2);
     CHECK_EQ(board[CALLS], 0);
+}
+
+static void a_search_on_the_manager_hears_that_it_has_lost(void) {
+    for (int round = 0; round < 8 && check_ranks() > 1; round++) {
+        begin("");
+        dole_kind search = enroll(d, run_until_cancelled, NULL);
+        dole_kind quick = enroll(d, await_the_other, NULL);
+        if (round < 2)
+            search = constrain(search, RULES(RULE(ON_RANK, 0)));
+        insert(when_any(round % 2 ? (dole_kind[]){quick, search} : (dole_kind[]){search, quick}, 2),
+               4, NO_RULES);
+        CHECK_OK(dole_finish(d));
+        EXPECT_NUMBERS(4);
+    }
+}
+
+static int fail_once_started(dole_task *task, const void *input, size_t size, void *user) {
+    (void)input, (void)size, (void)user;
+    AWAIT_IN(task, board[STARTED] >= 1);
+    return CODE;
+}
+
+static void a_search_on_the_manager_hears_of_an_error_elsewhere(void) {
+    for (int round = 0; round < 4 && check_ranks() > 1; round++) {
+        begin("on_error=stop");
+        dole_kind search = enroll(d, run_until_cancelled, NULL);
+        dole_kind failing = enroll(d, fail_once_started, NULL);
+        insert(search, 0, &RULE(ON_RANK, 0), round < 2);
+        insert(failing, 0, &RULE(ON_RANK, check_ranks() - 1), round % 2);
+        CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "code 7");
+        EXPECT(DOLE_ERR_CANCELLED);
+        EXPECT(DOLE_ERR_TASK);
+    }
+}
+
+/* Had dole_run started a search on the manager, nobody would be left to cancel it. */
+static void dole_run_leaves_to_idle_ranks_what_they_can_take(void) {
+    for (int round = 0; round < 6 && check_ranks() > 2; round++) {
+        begin("order=completion");
+        dole_kind search = enroll(d, run_until_cancelled, NULL);
+        dole_kind quick = enroll(d, await_the_other, NULL);
+        muster(d, echoes);
+        dole_id id = insert(search, 0, NO_RULES);
+        insert(quick, 4, NO_RULES);
+        if (dole_is_manager(d)) {
+            CHECK_OK(dole_run(d, 1, INFINITY));
+            EXPECT_NUMBERS(4);
+            CHECK_OK(dole_cancel(d, id));
+        }
+        CHECK_OK(dole_finish(d));
+        EXPECT(DOLE_ERR_CANCELLED);
+    }
 }
 
 /* Each try spawns; all but the last then fail. */
@@ -146,8 +198,17 @@ static void a_deadlock_ends_a_run_too(void) {
     CHECK_ALL(dole_finish(d), DOLE_ERR_DEADLOCK, "serializer");
 }
 
+static void endings_hold_with_a_free_manager(void) {
+    with_a_free_manager(a_winner_or_an_error_stops_the_other_parts_and_awaits_them);
+    with_a_free_manager(cancelling_reaches_every_part);
+}
+
 SUITE(endings, CHECK_CASE(a_winner_or_an_error_stops_the_other_parts_and_awaits_them),
-      CHECK_CASE(cancelling_reaches_every_part), CHECK_CASE(only_a_try_that_succeeds_has_children),
+      CHECK_CASE(cancelling_reaches_every_part),
+      CHECK_CASE(a_search_on_the_manager_hears_that_it_has_lost),
+      CHECK_CASE(a_search_on_the_manager_hears_of_an_error_elsewhere),
+      CHECK_CASE(dole_run_leaves_to_idle_ranks_what_they_can_take),
+      CHECK_CASE(only_a_try_that_succeeds_has_children),
       CHECK_CASE(on_error_looks_only_at_final_outcomes),
       CHECK_CASE(a_deadlock_is_named_on_every_rank_and_the_distributor_lives_on),
-      CHECK_CASE(a_deadlock_ends_a_run_too));
+      CHECK_CASE(a_deadlock_ends_a_run_too), CHECK_CASE(endings_hold_with_a_free_manager));

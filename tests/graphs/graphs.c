@@ -17,19 +17,41 @@ static int common_callback(dole_task *task, const void *input, size_t size, void
     return CODE;
 }
 
-void begin(const char *options) {
-    d = shared(text("order=insertion, on_error=continue, %s", options));
-    if (echoes)
-        return;
+static void enroll_common_kinds(void) {
     echoes = enroll(d, echo, NULL);
     dole_kind *const kinds[] = {&increments, &fails, &drops, &counts, &gives_rank};
     for (size_t n = 0; n < COUNT_OF(kinds); n++)
         *kinds[n] = enroll(d, common_callback, kinds[n]);
 }
 
+void begin(const char *options) {
+    d = shared(text("order=insertion, on_error=continue, %s", options));
+    if (!echoes)
+        enroll_common_kinds();
+}
+
+static bool manager_is_free;
+
 bool begin_with_two_workers(void) {
-    begin(check_ranks() >= 3 ? "manager_works=no" : "");
+    begin(manager_is_free ? "manager_works=no" : "");
     return check_ranks() >= 3;
+}
+
+void with_a_free_manager(void (*run)(void)) {
+    manager_is_free = true;
+    run();
+    manager_is_free = false;
+}
+
+void begin_own(dole_distributor *own) {
+    d = own;
+    board_clear();
+    enroll_common_kinds();
+}
+
+void end_own(void) {
+    destroy(d);
+    echoes = 0;
 }
 
 dole_id insert(dole_kind kind, int64_t number, const dole_rule *rules, size_t count) {

@@ -15,8 +15,17 @@ extern dole_distributor *d;
 
 /* Collective. Sets `d`, with results in order of insertion, and failures stopping nothing. */
 void begin(const char *options);
-/* The same with the manager left free, if that leaves two ranks to run tasks side by side. */
+/* The same, and whether two ranks beside the manager can run tasks side by side. */
 bool begin_with_two_workers(void);
+/* Runs a case that begins so once more, under manager_works=no. */
+void with_a_free_manager(void (*run)(void));
+
+/* Collective. Sets `d` to a distributor of the case's own, until end_own destroys it. */
+void begin_own(dole_distributor *own);
+void end_own(void);
+
+/* Waits inside a task. It polls, as a long callback should, so that its rank does its duties. */
+#define AWAIT_IN(task, condition) AWAIT((dole_task_cancelled(task), condition))
 
 /* On the manager, inserts a number as input. Elsewhere it does nothing. */
 dole_id insert(dole_kind kind, int64_t number, const dole_rule *rules, size_t count);

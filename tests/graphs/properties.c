@@ -23,14 +23,14 @@ static double epoch;
 static int32_t microseconds(void) { return 1 + (int32_t)((check_now() - epoch) * 1e6); }
 
 static int timed(dole_task *task, const void *input, size_t size, void *user) {
-    (void)task, (void)size, (void)user;
+    (void)size, (void)user;
     int64_t me = number_in(input);
     CHECK_EQ(atomic_exchange(&board[STARTS + me], microseconds()), 0);
     CHECK(plans[me].on_rank == NONE || plans[me].on_rank == check_rank());
     check_sleep(1e-6 * (double)(20 + mix((uint64_t)me) % 400));
     for (int other = 1; me == 0 && first_lingers && other < TASKS; other++)
         if (plans[other].runs && !plans[other].may_wait_for_first)
-            BOARD_AWAIT(ENDS + other, 1);
+            AWAIT_IN(task, board[ENDS + other]);
     board[ENDS + me] = microseconds();
     return plans[me].fails ? CODE : 0;
 }
@@ -154,4 +154,9 @@ static void random_rules_are_complete_sound_and_greedy(void) {
     CHECK(check_ranks() < 3 || free_of_first > TASKS);
 }
 
-SUITE(properties, CHECK_CASE(random_rules_are_complete_sound_and_greedy));
+static void properties_hold_with_a_free_manager(void) {
+    with_a_free_manager(random_rules_are_complete_sound_and_greedy);
+}
+
+SUITE(properties, CHECK_CASE(random_rules_are_complete_sound_and_greedy),
+      CHECK_CASE(properties_hold_with_a_free_manager));

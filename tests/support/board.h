@@ -44,7 +44,7 @@ static inline void board_clear(void) {
 #define BOARD_AWAIT(index, value) AWAIT(board[index] >= (value))
 
 #define AWAIT(condition)                                                                           \
-    for (double give_up = check_now() + BOARD_PATIENCE_SECONDS; !(condition); check_sleep(200e-6)) \
+    for (double give_up = check_now() + BOARD_PATIENCE_SECONDS; !(condition); check_work(200e-6))  \
     (check_now() < give_up ? (void)0 : FAIL("%s never came true", #condition))
 
 #endif

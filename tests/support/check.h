@@ -94,6 +94,22 @@ static inline void check_sleep(double seconds) {
     }
 }
 
+/* Stands for a callback's work. Over TCP a one-sided operation moves only while its target is in
+ * MPI, so where the layout forces them, this also does what a network card would. */
+static inline void check_work(double seconds) {
+    const char *options = getenv("DOLE_OPTIONS");
+    if (!options || !strstr(options, "transport=rma")) {
+        check_sleep(seconds);
+        return;
+    }
+    double end = check_now() + seconds;
+    do {
+        int any;
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &any, MPI_STATUS_IGNORE);
+        check_sleep(seconds < 200e-6 ? seconds : 200e-6);
+    } while (check_now() < end);
+}
+
 /* The most memory that this process has had resident. */
 static inline int64_t check_peak_bytes(void) {
     struct rusage usage;

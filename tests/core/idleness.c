@@ -10,15 +10,6 @@ static int meet(int ranks) {
     return 0;
 }
 
-static int ranks_on_this_host(void) {
-    MPI_Comm host;
-    int ranks;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &ranks);
-    MPI_Comm_free(&host);
-    return ranks;
-}
-
 /* Each rank's indices are slow until every rank has had one. */
 static int linger(int64_t index, void *result, void *seen) {
     (void)index, (void)result;
@@ -26,7 +17,7 @@ static int linger(int64_t index, void *result, void *seen) {
         board[STARTED]++;
     *(bool *)seen = true;
     if (board[STARTED] < check_ranks())
-        check_sleep(2e-3);
+        check_work(2e-3);
     return 0;
 }
 
@@ -34,33 +25,6 @@ static void every_rank_works_on_a_loop(void) {
     bool seen = false;
     CHECK_OK(dole_for(shared("manager_works=yes"), 0, 20000, linger, &seen, 0, NULL));
     CHECK(seen);
-}
-
-enum { CLUMP_BEGIN = 700000, CLUMP_LENGTH = 200 };
-
-/* Over TCP, a one-sided claim moves only while the manager is in MPI. */
-static void sleep_beside_mpi(int milliseconds) {
-    for (int turn = 0, any; turn < 4 * milliseconds; turn++) {
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &any, MPI_STATUS_IGNORE);
-        check_sleep(0.25e-3);
-    }
-}
-
-/* A rank that has had half of the clump slows down, which gives late ranks seconds to join in. */
-static int sleep_in_clump(int64_t index, void *result, void *share) {
-    (void)result;
-    if (index >= CLUMP_BEGIN && index < CLUMP_BEGIN + CLUMP_LENGTH)
-        sleep_beside_mpi(++*(int64_t *)share > CLUMP_LENGTH / 2 ? 100 : 1);
-    return 0;
-}
-
-static void a_clump_of_costly_indices_is_shared_within_a_host(void) {
-    if (check_max(ranks_on_this_host() == 1))
-        return;
-    int64_t share = 0;
-    CHECK_OK(dole_for(shared(""), 0, 1000000, sleep_in_clump, &share, 0, NULL));
-    int64_t largest = check_max(share);
-    CHECK_LE(largest, CLUMP_LENGTH * 3 / 4);
 }
 
 static int wait_for_release(dole_task *task, const void *input, size_t size, void *user) {
@@ -171,8 +135,7 @@ static void idle_ranks_rest(void) {
     dole_next_result(d);
 }
 
-SUITE(balance, CHECK_CASE(every_rank_works_on_a_loop),
-      CHECK_CASE(a_clump_of_costly_indices_is_shared_within_a_host),
+SUITE(idleness, CHECK_CASE(every_rank_works_on_a_loop),
       CHECK_CASE(a_slow_task_holds_up_neither_the_ring_nor_other_results),
       CHECK_CASE(a_timed_run_returns_while_every_worker_is_busy),
       CHECK_CASE(long_tasks_after_many_short_ones_spread_over_the_ranks),
