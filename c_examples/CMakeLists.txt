@@ -7,3 +7,6 @@ foreach(source IN LISTS examples)
     target_compile_options(${name} PRIVATE -O0)
   endif()
 endforeach()
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+target_link_libraries(08_openmp PRIVATE OpenMP::OpenMP_C)

@@ -34,18 +34,28 @@ static void sent_inputs_are_freed_by_a_manager_that_never_waits(void) {
     }
 }
 
-/* The least processor time that the manager takes for some polls and cancellations. */
-static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int rounds) {
+/* The least processor time that some idle polls take. */
+static double cost_of_polling(dole_distributor *d) {
+    double least = INFINITY;
+    for (int round = 0; round < 5; round++) {
+        clock_t start = clock();
+        for (int poll = 0; poll < 1000; poll++)
+            CHECK_OK(dole_run(d, 0, 0));
+        least = fmin(least, (double)(clock() - start));
+    }
+    return least;
+}
+
+/* The least processor time that a lot of cancellations takes, of tasks that have been sent. */
+static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int lots) {
     const dole_rule there = {DOLE_RULE_ON_RANK, check_ranks() - 1};
     double least = INFINITY;
-    for (int round = 0; round < rounds; round++) {
+    for (int lot = 0; lot < lots; lot++) {
         clock_t start = clock();
-        for (int n = 0; n < 200; n++) {
-            dole_id id;
+        for (dole_id id, n = 0; n < 200; n++) {
             CHECK_OK(dole_insert_with(d, kind, NULL, 0, &there, 1, &id));
-            if (n % 2)
-                CHECK_OK(dole_cancel(d, id));
             CHECK_OK(dole_run(d, 0, 0));
+            CHECK_OK(dole_cancel(d, id));
         }
         least = fmin(least, (double)(clock() - start));
         CHECK_OK(dole_run(d, 200, INFINITY));
@@ -54,13 +64,14 @@ static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int rounds
     return least;
 }
 
-static void a_cancellation_costs_no_more_after_many_others(void) {
+static void earlier_cancellations_cost_nothing(void) {
     dole_distributor *d = shared("");
     dole_kind kind = enroll(d, do_nothing, NULL);
     if (dole_is_manager(d)) {
-        double at_first = cost_of_cancelling(d, kind, 10);
-        cost_of_cancelling(d, kind, 150);
-        CHECK_LE(cost_of_cancelling(d, kind, 10), 5 * at_first);
+        double polling = cost_of_polling(d), cancelling = cost_of_cancelling(d, kind, 5);
+        cost_of_cancelling(d, kind, 60);
+        CHECK_LE(cost_of_cancelling(d, kind, 5), 5 * cancelling);
+        CHECK_LE(cost_of_polling(d), 5 * polling);
     }
     CHECK_OK(dole_finish(d));
 }
@@ -158,7 +169,7 @@ static void items_that_cost_less_than_sending_them_stay_at_home(void) {
 }
 
 SUITE(growth, CHECK_CASE(sent_inputs_are_freed_by_a_manager_that_never_waits),
-      CHECK_CASE(a_cancellation_costs_no_more_after_many_others),
+      CHECK_CASE(earlier_cancellations_cost_nothing),
       CHECK_CASE(helping_with_owned_items_takes_bounded_memory),
       CHECK_CASE(items_that_cost_less_than_sending_them_stay_at_home),
       CHECK_CASE(results_do_not_pile_up_unless_the_program_asks));

@@ -104,8 +104,12 @@ static void dole_run_leaves_to_idle_ranks_what_they_can_take(void) {
         dole_kind search = enroll(d, run_until_cancelled, NULL);
         dole_kind quick = enroll(d, await_the_other, NULL);
         muster(d, echoes);
+        check_sleep(5e-3); /* Idle ranks look for work less and less often. */
+        if (round % 2)
+            insert(quick, 4, NO_RULES);
         dole_id id = insert(search, 0, NO_RULES);
-        insert(quick, 4, NO_RULES);
+        if (round % 2 == 0)
+            insert(quick, 4, NO_RULES);
         if (dole_is_manager(d)) {
             CHECK_OK(dole_run(d, 1, INFINITY));
             EXPECT_NUMBERS(4);

@@ -1,10 +1,11 @@
-/* The manager inserts a random batch, running, taking and cancelling as it goes. Afterwards every
- * result must be the model's, or a cancellation that something accounts for. */
+/* Each manager inserts its part of a random batch, running, taking and cancelling as it goes.
+ * Afterwards every result must be the model's, or a cancellation that something accounts for. */
 #include "batch.h"
 
 #include <math.h>
 
 typedef struct {
+    dole_id id;
     outcome expected;
     bool cancelled, yielded;
     int status, code;
@@ -18,7 +19,7 @@ typedef struct {
     dole_kind probe, probe_then[NODES];
     dole_serializer locks[LOCKS];
     record records[MOST_ITEMS];
-    dole_id first;
+    int places[MOST_ITEMS]; /* Of this rank's insertions. */
     int inserted, taken;
 } run;
 
@@ -26,10 +27,13 @@ static void add_rule(item *it, int32_t type, int64_t value) {
     it->rules[it->rule_count++] = (dole_rule){type, value};
 }
 
-static void draw_rules(program *p, item *it, int place) {
+static void draw_rules(program *p, item *items, int place) {
+    item *it = &items[place];
     int earlier = place - 1 - below(p, 6);
     for (int n = below(p, 3); n > 0 && earlier >= 0; n--, earlier -= 1 + below(p, 4))
-        add_rule(it, ONE_OF(p, int, DOLE_RULE_AFTER, DOLE_RULE_INPUT, DOLE_RULE_NOT_WITH), earlier);
+        if (items[earlier].owner == it->owner)
+            add_rule(it, ONE_OF(p, int, DOLE_RULE_AFTER, DOLE_RULE_INPUT, DOLE_RULE_NOT_WITH),
+                     earlier);
     for (int n = below(p, 3), lock = below(p, LOCKS); n > 0; n--, lock = (lock + 1) % LOCKS)
         add_rule(it, ONE_OF(p, int, DOLE_RULE_SHARED, DOLE_RULE_EXCLUSIVE, DOLE_RULE_IN_ORDER),
                  lock);
@@ -47,15 +51,21 @@ static void draw_plan(program *p, batch *plan) {
     plan->count = below(p, ruled_one_in || composed_one_in ? 80 : MOST_ITEMS);
     for (int lock = 0; lock < LOCKS; lock++)
         plan->places[lock] = ONE_OF(p, int64_t, 1, 2, 3, DOLE_UNLIMITED);
+    int owner = p->manager == EVERY_RANK ? below(p, check_ranks()) : p->manager;
+    int changes_one_in = ONE_OF(p, int, 2, 10, MOST_ITEMS);
+    plan->p = p;
     for (int place = 0; place < plan->count; place++) {
         item *it = &plan->items[place];
+        if (p->manager == EVERY_RANK && one_in(p, changes_one_in))
+            owner = below(p, check_ranks());
+        it->owner = owner;
         it->input_size = (size_t)ONE_OF(p, int, 4, 4, 8, 17, 64, 64, 300, 4097, 30000);
         if (composed_one_in && one_in(p, composed_one_in))
             it->sequel = &nodes[below(p, NODES)];
         if (failing_one_in && one_in(p, failing_one_in))
             it->failures = 1 + below(p, 3);
         if (ruled_one_in && one_in(p, ruled_one_in))
-            draw_rules(p, it, place);
+            draw_rules(p, plan->items, place);
     }
 }
 
@@ -80,8 +90,7 @@ static outcome predict(const run *r, const item *it, uint64_t input_hash) {
     return whole;
 }
 
-static void insert_next(run *r) {
-    int place = r->inserted++;
+static void insert_item(run *r, int place) {
     const item *it = &r->plan.items[place];
     char *input = malloc(it->input_size);
     fill_pattern(input, it->input_size, r->p->random);
@@ -98,7 +107,7 @@ static void insert_next(run *r) {
             hash = hash_bytes(source->bytes, source->size, hash);
         }
         if (rule.type <= DOLE_RULE_NOT_WITH)
-            rule.value += r->first;
+            rule.value = r->records[rule.value].id;
         else if (rule.type <= DOLE_RULE_IN_ORDER)
             rule.value = r->locks[rule.value];
         rules[n] = rule;
@@ -109,19 +118,19 @@ static void insert_next(run *r) {
                                                it->rule_count, &id)
                             : dole_insert(r->p->d, kind, input, it->input_size, &id));
     free(input);
-    if (place == 0)
-        r->first = id;
-    CHECK_EQ(id, r->first + place);
+    r->records[place].id = id;
+    r->places[r->inserted] = place;
+    CHECK_EQ(id, r->records[r->places[0]].id + r->inserted++);
     r->records[place].expected = predict(r, it, hash);
 }
 
 static int take(run *r, int most) {
     int count = 0;
     for (const dole_result *result; count < most && (result = dole_next_result(r->p->d)); count++) {
-        int64_t place = result->id - r->first;
-        CHECK(0 <= place && place < r->inserted && !r->records[place].yielded && result->message);
-        CHECK(!r->p->yields_in_order || place == r->taken);
-        record *got = &r->records[place];
+        int64_t n = result->id - r->records[r->places[0]].id;
+        CHECK(0 <= n && n < r->inserted && (!r->p->yields_in_order || n == r->taken));
+        record *got = &r->records[r->places[n]];
+        CHECK(!got->yielded && result->message);
         got->yielded = true;
         got->status = result->status;
         got->code = result->code;
@@ -135,19 +144,25 @@ static int take(run *r, int most) {
 
 static void manage(run *r, program *dice) {
     int runs_one_in = ONE_OF(dice, int, 3, 30, 1000), cancels_one_in = ONE_OF(dice, int, 8, 1000);
-    while (r->inserted < r->plan.count) {
-        insert_next(r);
+    for (int place = 0; place < r->plan.count; place++) {
+        if (r->plan.items[place].owner != check_rank())
+            continue;
+        insert_item(r, place);
         if (one_in(dice, cancels_one_in)) {
-            int place = r->inserted - 1 - below(dice, r->inserted < 10 ? r->inserted : 10);
-            CHECK_OK(dole_cancel(r->p->d, r->first + place));
-            r->records[place].cancelled = true;
+            int back = below(dice, r->inserted < 10 ? r->inserted : 10);
+            record *victim = &r->records[r->places[r->inserted - 1 - back]];
+            CHECK_OK(dole_cancel(r->p->d, victim->id));
+            victim->cancelled = true;
         }
         if (one_in(dice, runs_one_in)) {
             int count = below(dice, 10), left = r->inserted - r->taken;
             double seconds = ONE_OF(dice, double, 0, 1e-3, INFINITY);
-            CHECK_OK(dole_run(r->p->d, count, seconds));
+            int status = dole_run(r->p->d, count, seconds);
+            if (status != DOLE_ERR_DEADLINE || !r->p->may_run_out)
+                CHECK_OK(status);
             int taken = take(r, count);
-            CHECK(seconds != INFINITY || taken == (count < left ? count : left));
+            CHECK(seconds != INFINITY || status != DOLE_OK ||
+                  taken == (count < left ? count : left));
         }
     }
 }
@@ -179,28 +194,32 @@ static void judge(const run *r, int place, bool stopped) {
     }
 }
 
-void run_batch(program *p) {
+int run_batch(program *p) {
     run *r = calloc(1, sizeof *r);
     r->p = p;
     draw_plan(p, &r->plan);
     define(r);
-    program managers_dice = {.random = draw(p)};
+    program managers_dice = {.random = draw(p) + (uint64_t)check_rank()};
     if (dole_is_manager(p->d))
         manage(r, &managers_dice);
     int status = dole_finish(p->d);
-    if (status != DOLE_OK && status != DOLE_ERR_TASK)
+    bool ran_out = p->may_run_out && status == DOLE_ERR_DEADLINE;
+    if (status != DOLE_OK && status != DOLE_ERR_TASK && !ran_out)
         FAIL("dole_finish gave %d: %s", status, dole_last_error());
     CHECK_SAME_TEXT(status ? dole_last_error() : "");
     take(r, MOST_ITEMS + 1);
     CHECK_EQ(r->taken, r->inserted);
 
     bool failed = false;
-    for (int place = 0; place < r->inserted; place++)
-        failed |= r->records[place].status == DOLE_ERR_TASK;
-    CHECK_EQ(status, check_max(failed) ? DOLE_ERR_TASK : DOLE_OK);
-    for (int place = 0; place < r->inserted; place++)
-        judge(r, place, failed && p->stops_on_error);
-    for (int place = 0; place < r->inserted; place++)
+    for (int n = 0; n < r->inserted; n++)
+        failed |= r->records[r->places[n]].status == DOLE_ERR_TASK;
+    failed = check_max(failed);
+    if (!ran_out)
+        CHECK_EQ(status, failed ? DOLE_ERR_TASK : DOLE_OK);
+    for (int n = 0; n < r->inserted; n++)
+        judge(r, r->places[n], ran_out || (failed && p->stops_on_error));
+    for (int place = 0; place < r->plan.count; place++)
         free(r->records[place].expected.bytes);
     free(r);
+    return status;
 }

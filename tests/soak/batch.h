@@ -9,6 +9,7 @@ enum { MOST_ITEMS = 400, LOCKS = 3, MOST_RULES = 6 };
 
 typedef struct {
     const node *sequel; /* What follows the probe, if anything. */
+    int owner;
     size_t input_size;
     int failures;                /* So many calls of the probe fail before one succeeds. */
     dole_rule rules[MOST_RULES]; /* Items and locks are named by their place in the batch. */
@@ -16,6 +17,7 @@ typedef struct {
 } item;
 
 typedef struct {
+    const program *p;
     item items[MOST_ITEMS];
     int count;
     int64_t places[LOCKS];
@@ -30,7 +32,7 @@ enum {
     SUCCEEDED = RUNNING + MOST_ITEMS,
     SHARERS = SUCCEEDED + MOST_ITEMS,
     OWNERS = SHARERS + LOCKS,
-    LAST_TURN = OWNERS + LOCKS
+    LAST_TURN = OWNERS + LOCKS /* for each rank */
 };
 
 /* Its input starts with the item's place as an int, and `user` is the batch. */

@@ -15,7 +15,8 @@ static void enter(const batch *b, int place, dole_rule rule) {
         CHECK_EQ(board[OWNERS + other], 0);
         break;
     case DOLE_RULE_IN_ORDER:
-        CHECK_LE(atomic_exchange(&board[LAST_TURN + other], place), place);
+        CHECK_LE(atomic_exchange(&board[LAST_TURN + LOCKS * b->items[place].owner + other], place),
+                 place);
         /* fall through */
     case DOLE_RULE_EXCLUSIVE:
         CHECK_EQ(++board[OWNERS + other], 1);
@@ -70,6 +71,7 @@ int run_probe(dole_task *task, const void *input, size_t size, void *user) {
     if (join_group(task, it, hash) != 0)
         return 0;
 
+    count_callback(b->p);
     CHECK_EQ(board[RUNNING + place]++, 0);
     for (size_t r = 0; r < it->rule_count; r++)
         enter(b, place, it->rules[r]);

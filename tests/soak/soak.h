@@ -5,12 +5,21 @@
 #include "board.h"
 #include "mix.h"
 
+enum { EVERY_RANK = -1 };
+
 typedef struct {
     uint64_t random;
     dole_distributor *d;
+    double created;
     int manager, retries;
     bool stops_on_error, yields_in_order;
+    /* Of the current step. */
+    bool may_run_out;  /* Its deadline is near, or dole_stop will be called. */
+    int stopping_call; /* The callback of this number calls dole_stop; 0 for none. */
 } program;
+
+/* The board's last counter numbers a step's callbacks. */
+enum { CALLBACKS = BOARD_SIZE - 1 };
 
 static inline uint64_t draw(program *p) { return mix(p->random++); }
 static inline int below(program *p, int bound) { return (int)(draw(p) % (uint64_t)bound); }
@@ -25,7 +34,13 @@ static inline void dawdle(uint64_t hash) {
         check_sleep(1e-6 * (double)(hash % 1000));
 }
 
-void run_loop(program *p);
-void run_batch(program *p);
+static inline void count_callback(const program *p) {
+    if (p->stopping_call && ++board[CALLBACKS] == p->stopping_call)
+        dole_stop(p->d);
+}
+
+/* Each is a step of a program, and returns the status of its last collective. */
+int run_loop(program *p);
+int run_batch(program *p);
 
 #endif
