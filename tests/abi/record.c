@@ -60,7 +60,6 @@ typedef int (*dole_task_fn)(dole_task *, const void *, size_t, void *);
 int dole_create(MPI_Comm, const char *, dole_distributor **);
 int dole_create_fortran(MPI_Fint, const char *, dole_distributor **);
 int dole_set_options(dole_distributor *, const char *);
-int dole_set_key(dole_distributor *, const void *, size_t);
 int dole_destroy(dole_distributor **);
 int dole_abandon(dole_distributor **);
 int dole_refuse(dole_distributor *, int, const char *);

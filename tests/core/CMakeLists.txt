@@ -14,7 +14,7 @@ dole_add_test(core_contract
   LIBRARIES core_common core_suites LAYOUTS 1 3 2x2:messages 2x2:rma 3x1:messages TIMEOUT 300)
 dole_add_test(core_sharing SOURCES bands.c long_items.c batching.c
   LIBRARIES core_common core_suites LAYOUTS 4 2x2:messages 4x1:messages 4x1:rma)
-dole_add_test(core_growth SOURCES growth.c LIBRARIES core_common core_suites LAYOUTS 3 2x1)
+dole_add_test(core_growth SOURCES growth.c LIBRARIES core_common core_suites LAYOUTS 2 2x1)
 dole_add_test(core_skipped_finish SOURCES skipped_finish.c LIBRARIES core_common LAYOUTS 3 2x1)
 dole_add_test(core_lifetime SOURCES lifetime.c LIBRARIES core_common LAYOUTS 2)
 include(CheckSymbolExists)

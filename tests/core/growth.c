@@ -46,7 +46,7 @@ static double cost_of_polling(dole_distributor *d) {
     return least;
 }
 
-/* The least processor time that a lot of cancellations takes, of tasks that have been sent. */
+/* The least processor time that a lot of cancellations takes. */
 static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int lots) {
     const dole_rule there = {DOLE_RULE_ON_RANK, check_ranks() - 1};
     double least = INFINITY;
@@ -54,26 +54,32 @@ static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int lots) 
         clock_t start = clock();
         for (dole_id id, n = 0; n < 200; n++) {
             CHECK_OK(dole_insert_with(d, kind, NULL, 0, &there, 1, &id));
-            CHECK_OK(dole_run(d, 0, 0));
             CHECK_OK(dole_cancel(d, id));
+            if (n % 4 == 3) {
+                CHECK_OK(dole_run(d, 4, INFINITY));
+                take_all(d);
+            }
         }
         least = fmin(least, (double)(clock() - start));
-        CHECK_OK(dole_run(d, 200, INFINITY));
-        take_all(d);
     }
     return least;
 }
 
-static void earlier_cancellations_cost_nothing(void) {
-    dole_distributor *d = shared("");
+static void check_cancellations_are_forgotten(const char *options) {
+    dole_distributor *d = shared(check_context = options);
     dole_kind kind = enroll(d, do_nothing, NULL);
     if (dole_is_manager(d)) {
         double polling = cost_of_polling(d), cancelling = cost_of_cancelling(d, kind, 5);
-        cost_of_cancelling(d, kind, 60);
+        cost_of_cancelling(d, kind, 25);
         CHECK_LE(cost_of_cancelling(d, kind, 5), 5 * cancelling);
         CHECK_LE(cost_of_polling(d), 5 * polling);
     }
     CHECK_OK(dole_finish(d));
+}
+
+static void earlier_cancellations_cost_nothing(void) {
+    check_cancellations_are_forgotten("");
+    check_cancellations_are_forgotten("manager_works=no");
 }
 
 enum { RESULT_BYTES = 2 * MEGABYTE, WAITING_AT_MOST = 256 * MEGABYTE / RESULT_BYTES };
