@@ -1,3 +1,5 @@
+add_compile_options(-O1) # More takes longer to compile than it saves.
+
 foreach(name core_common core_suites)
   add_library(${name} OBJECT)
   target_link_libraries(${name} PUBLIC Dole::dole)
@@ -7,6 +9,7 @@ endforeach()
 target_sources(core_common PRIVATE core.c forms.c refusals.c)
 target_sources(core_suites PRIVATE suites.c)
 
+set_source_files_properties(outputs.c PROPERTIES COMPILE_OPTIONS -O3) # The bits must survive it.
 dole_add_test(core_contract
   SOURCES conventions.c communicators.c options.c loops.c schedules.c reductions.c iterators.c
     outputs.c loop_failures.c owned.c tasks.c task_failures.c payloads.c best.c retries.c

@@ -1,3 +1,5 @@
+add_compile_options(-O1) # More takes longer to compile than it saves.
+
 dole_add_test(graphs
   SOURCES graphs.c constraints.c properties.c refusals.c computations.c endings.c trees.c groups.c
     descendants.c definitions.c every_rank.c
