@@ -155,8 +155,11 @@ impl Stride {
         self.busy += took;
         self.pace.observe(count, took);
         match self.growth {
-            Growth::Never | Growth::Wide { .. } | Growth::Whole { .. } => {}
+            Growth::Never => {}
             Growth::Resting(until) if took < LEAST_TIMED || self.busy < until => {}
+            // Ranges have no cost worth spreading, whatever slower ones have suggested.
+            _ if took < LEAST_TIMED => self.growth = Growth::Resting(0),
+            Growth::Wide { .. } | Growth::Whole { .. } => {}
             _ => self.learn(count, took as f64 / count as f64),
         }
     }
