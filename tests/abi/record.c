@@ -117,6 +117,7 @@ typedef int (*dole_items_fn)(int64_t, const void *, void *, void *);
 
 int dole_set_key(dole_distributor *, const void *, size_t);
 void dole_stop(dole_distributor *);
+void dole_abort_fortran(const char *, int, const char *);
 
 int dole_balance(dole_distributor *, int64_t, const void *, size_t, dole_item_fn, void *, size_t,
                  void *);

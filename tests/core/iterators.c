@@ -72,8 +72,8 @@ static int leave_endless_loop(dole_distributor *d, int leaver, int code, const c
 }
 
 static void one_rank_stops_the_loop_everywhere(void) {
-    const char *settings[] = {"schedule=dynamic", "schedule=static, chunk=1",
-                              "schedule=dynamic, on_error=continue"};
+    const char *settings[] = {"schedule=dynamic, manager_works=yes", "schedule=static, chunk=1",
+                              "schedule=dynamic, manager_works=yes, on_error=continue"};
     for (size_t s = 0; s < COUNT_OF(settings); s++) {
         dole_distributor *d = shared(check_context = settings[s]);
         int last = check_ranks() - 1;

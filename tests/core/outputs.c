@@ -39,12 +39,12 @@ static void add_doubles(void *into, const void *from, void *count) {
 
 static void run_body(outputs *o, int64_t first, int64_t begin, int64_t end) {
     join(&o->covered, &(span){begin, end, mix((uint64_t)begin)}, NULL);
-    for (int64_t i = begin; i < end; i++) {
-        uint64_t hash = mix((uint64_t)i);
-        o->words[i - first] = hash;
-        fill_pattern(o->triples[i - first], 3, hash);
+    for (int64_t at = begin - first; at < end - first; at++) {
+        uint64_t hash = mix((uint64_t)(first + at));
+        o->words[at] = hash;
+        fill_pattern(o->triples[at], 3, hash);
         for (int column = 0; column < COLUMNS; column++)
-            o->columns[column][i - first] = (int32_t)(hash >> column);
+            o->columns[column][at] = (int32_t)(hash >> column);
         o->sums[hash % BINS] += ldexp((double)(int32_t)hash, (int)(hash >> 59) - 16) / 3;
     }
 }
@@ -189,14 +189,18 @@ static void bad_outputs_are_refused(void) {
     enum { BAD = DOLE_ERR_ARGUMENT };
     dole_distributor *d = shared("");
     uint64_t sum = 0, array[10];
-    CHECK_STATUS(dole_loop_gather(d, 8, NULL), BAD, "NULL");
     CHECK_STATUS(dole_loop_combine(d, 8, NULL, add, NULL), BAD, "NULL");
     CHECK_STATUS(dole_loop_combine(d, 8, &sum, NULL, NULL), BAD, "combine");
     CHECK_STATUS(dole_loop_combine(d, SIZE_MAX, &sum, add, NULL), BAD, "size");
     check_forgotten(d, &sum);
 
+    /* How long an array must be shows only at the beginning. */
+    CHECK_OK(dole_loop_gather(d, 8, is_last_rank() ? NULL : array));
+    CHECK_ALL(dole_loop_begin(d, 0, 10), BAD, "NULL");
     CHECK_OK(dole_loop_gather(d, 8, array));
     CHECK_ALL(dole_loop_begin(d, 0, INT64_MAX), BAD, "size");
+    CHECK_OK(dole_loop_gather_strided(d, 8, 2, 40, array));
+    CHECK_ALL(dole_loop_begin(d, 0, 6), BAD, "stride");
 
     CHECK_OK(dole_loop_begin(d, 0, 10));
     CHECK_STATUS(dole_loop_gather(d, 8, array), DOLE_ERR_STATE, "dole_loop_");

@@ -68,22 +68,6 @@ static void so_does_one_whose_rules_or_places_differ(void) {
     end_own();
 }
 
-static void a_child_of_a_kind_that_the_manager_lacks_is_an_error(void) {
-    if (check_ranks() == 1)
-        return;
-    begin_own(create(NULL));
-    static dole_kind child;
-    dole_kind parent = enroll(d, spawn_one, &child);
-    if (!dole_is_manager(d))
-        child = then(KINDS(counts, counts));
-    insert(parent, 0, RULES(RULE(ON_RANK, check_ranks() - 1)));
-    CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "kind");
-    EXPECT(DOLE_ERR_ARGUMENT);
-    CHECK_EQ(board[CALLS], 0);
-    end_own();
-}
-
 SUITE(definitions, CHECK_CASE(workers_need_no_definitions),
       CHECK_CASE(a_worker_that_has_defined_another_kind_runs_the_managers),
-      CHECK_CASE(so_does_one_whose_rules_or_places_differ),
-      CHECK_CASE(a_child_of_a_kind_that_the_manager_lacks_is_an_error));
+      CHECK_CASE(so_does_one_whose_rules_or_places_differ));

@@ -90,7 +90,7 @@ static void a_search_on_the_manager_hears_of_an_error_elsewhere(void) {
         dole_kind search = enroll(d, run_until_cancelled, NULL);
         dole_kind failing = enroll(d, fail_once_started, NULL);
         insert(search, 0, &RULE(ON_RANK, 0), round < 2);
-        insert(failing, 0, &RULE(ON_RANK, check_ranks() - 1), round % 2);
+        insert(failing, 0, &RULE(ON_RANK, check_ranks() - 1), round == 1);
         CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "code 7");
         EXPECT(DOLE_ERR_CANCELLED);
         EXPECT(DOLE_ERR_TASK);

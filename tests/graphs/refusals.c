@@ -95,7 +95,7 @@ static void a_child_that_only_a_worker_has_defined_fails_its_parent(void) {
     dole_kind parent = enroll(d, spawn_kind, &child);
     if (!dole_is_manager(d))
         child = then(KINDS(echoes));
-    insert(parent, 0, NO_RULES);
+    insert(parent, 0, RULES(RULE(ON_RANK, 1)));
     CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "same definitions");
     if (dole_is_manager(d)) {
         CHECK_CONTAINS(EXPECT(DOLE_ERR_ARGUMENT)->message, "same definitions");
