@@ -7,6 +7,7 @@ use crate::balance::{
     Balancer, Batch, Claim, End, FOR_GROUP, Giving, Header, JOB, LastTry, OF_GUEST, Outlook, Pace,
     Policy, Record, Returns, Sizes, Sort, Supply, Work,
 };
+use crate::compose::{Outcome, Report};
 use crate::options::{ManagerWorks, Options};
 use crate::owner::{Otherwise, Owner, PORTION, Reins, Scene};
 use crate::placement::Member;
@@ -207,7 +208,33 @@ impl Rank {
         let now = scene.team().now();
         if now + Policy::LOOK >= self.next_look + Policy::BURST {
             self.next_look = 0;
+            self.drop_recalled(scene);
             self.tend(scene, Presence::Passing, now, false);
+        }
+    }
+
+    /// Ends the recalled jobs that wait behind this rank's callback. That may itself be waiting to
+    /// be cancelled, by an error that goes no further until they have ended.
+    fn drop_recalled(&mut self, scene: Scene) {
+        let Rank { owner, balancer, returns, recalled, .. } = self;
+        if recalled.is_empty() {
+            return;
+        }
+        let is_recalled =
+            |header: &Header| header.count == 1 && recalled.contains(&(header.owner, header.first));
+        while balancer.unshelve(scene.team()) {}
+        balancer.queue().unpublish(|header| is_recalled(header).into());
+        let mut dropped = balancer.queue().take_where(is_recalled);
+        for job in std::mem::take(balancer.pinned()) {
+            match is_recalled(&job.header) {
+                true => dropped.push(job),
+                false => balancer.pinned().push_back(job),
+            }
+        }
+        let reins = &mut Reins { scene, balancer, returns };
+        for Batch { header, .. } in dropped {
+            let cancelled = Report::Ended(Outcome::Cancelled);
+            owner.send_report(reins, (header.owner, header.first), -1, cancelled);
         }
     }
 
