@@ -1,5 +1,4 @@
 # scripts/bench measures with these programs. As tests they run at a tiny size, and check answers.
-# cluster.c needs SimGrid, so scripts/simulate builds it.
 find_package(OpenMP REQUIRED COMPONENTS C)
 
 function(dole_add_benchmark name)
@@ -8,7 +7,9 @@ function(dole_add_benchmark name)
 endfunction()
 
 dole_add_benchmark(loops LIBRARIES OpenMP::OpenMP_C)
-foreach(name tasks allocations graphs cholesky computations uts records)
+dole_add_benchmark(threads LIBRARIES OpenMP::OpenMP_C)
+foreach(name tasks allocations graphs cholesky computations uts records band stall owned tally
+    cluster)
   dole_add_benchmark(${name})
 endforeach()
 

@@ -68,6 +68,65 @@ static inline void run_block(const loop *l, int64_t begin, int64_t end, uint64_t
         body(i, results++, (void *)&l->load);
 }
 
+static inline int run_range(int64_t begin, int64_t end, void *results, void *l) {
+    run_block(l, begin, end, results);
+    return 0;
+}
+
+static inline double dole_range_loop(const void *problem) {
+    const loop *l = problem;
+    double start = start_clock();
+    ok(dole_for_range(l->d, 0, l->load.count, run_range, (void *)l, sizeof *l->results,
+                      receives_results(l) ? l->results : NULL));
+    return finish_loop(l, start);
+}
+
+static inline double dole_loop_in_place(const void *problem) {
+    const loop *l = problem;
+    double start = start_clock();
+    ok(dole_loop_begin_gather(l->d, 0, l->load.count));
+    for (int64_t begin, end; dole_loop_next(l->d, &begin, &end);)
+        run_block(l, begin, end, l->results + begin);
+    ok(dole_loop_end_gather(l->d, 0, sizeof *l->results, l->results));
+    return finish_loop(l, start);
+}
+
+static inline int sum_range(int64_t begin, int64_t end, void *sum, void *load) {
+    for (int64_t i = begin; i < end; i++)
+        *(uint64_t *)sum += work_on(load, i);
+    return 0;
+}
+
+static inline void add_sums(void *into, const void *from, void *user) {
+    (void)user;
+    *(uint64_t *)into += *(const uint64_t *)from;
+}
+
+/* Delivers the sum of the results, to every rank. */
+static inline double dole_summed_loop(const void *problem) {
+    const loop *l = problem;
+    uint64_t sum = 0;
+    double start = start_clock();
+    ok(dole_reduce(l->d, 0, l->load.count, 0, sum_range, add_sums, (void *)&l->load, sizeof sum,
+                   &sum));
+    double seconds = stop_clock(start);
+    for (int64_t i = 0; i < l->load.count; i++)
+        sum -= answer_for(i);
+    require(sum == 0, "the sum is wrong");
+    return seconds;
+}
+
+/* Indices dealt in turn, into an array of zeros that is then summed over the ranks. */
+static inline double round_robin_loop(const void *problem) {
+    const loop *l = problem;
+    double start = start_clock();
+    memset(l->results, 0, (size_t)l->load.count * sizeof *l->results);
+    for (int64_t i = bench.rank; i < l->load.count; i += bench.ranks)
+        run_block(l, i, i + 1, l->results + i);
+    allreduce(l->results, l->load.count, MPI_UINT64_T, MPI_SUM);
+    return finish_loop(l, start);
+}
+
 /* Equal blocks, and one gather. */
 static inline double static_loop(const void *problem) {
     const loop *l = problem;

@@ -4,7 +4,6 @@
 #include "task_methods.h"
 
 #include <ftw.h>
-#include <unistd.h>
 
 static char folder[32], journal[64], observed[128];
 
@@ -79,33 +78,64 @@ static void overhead(const void *as_loop) {
     remove_folder();
 }
 
-static void do_nothing(double seconds) { (void)seconds; }
+static double calls;
 
-static void must_not_run(double seconds) {
+static void count_call(double seconds) {
     (void)seconds;
-    require(false, "a recorded result was computed again");
+    calls++;
+}
+
+static void count_and_spin(double seconds) {
+    calls++;
+    spin(seconds);
+}
+
+/* A process's next distributor on a folder is new work. Under another name, the folder is to it
+ * what it would be to the next job. */
+static double resume_job(const void *problem) {
+    const job *j = problem;
+    static int moves;
+    char moved[sizeof journal];
+    snprintf(moved, sizeof moved, "journal=%s/%d", folder, ++moves);
+    require(bench.rank != 0 || rename(strchr(journal, '=') + 1, strchr(moved, '=') + 1) == 0,
+            "cannot rename the journal");
+    strcpy(journal, moved);
+    calls = 0;
+    double seconds = run_job(j);
+    calls = over_ranks(MPI_SUM, calls);
+    require(calls <= 2 + (double)j->load.count / 10, "more than a sample was computed again");
+    return seconds;
 }
 
 static void resume(const void *as_loop) {
     double seconds[2];
     for (int tenfold = 0; tenfold < 2; tenfold++) {
         make_folder();
-        workload load = {sized(tenfold ? 1000000 : 100000), 1, NULL, do_nothing};
+        workload load = {sized(tenfold ? 1000000 : 100000), 1, NULL, count_call};
         job j = {load, *(const bool *)as_loop, journal};
         run_job(&j);
-        j.load.spend = must_not_run;
-        seconds[tenfold] = best_time(run_job, &j);
+        seconds[tenfold] = best_time(resume_job, &j);
         remove_folder();
     }
     figure(seconds[1], "seconds");
     figure(seconds[1] / seconds[0], "time_ratio");
 }
 
+/* Resuming work that is all recorded, which leaves only reading it and checking a sample. */
+static void checks(const void *as_loop) {
+    make_folder();
+    job j = {{sized(800), 1e-3, NULL, count_and_spin}, *(const bool *)as_loop, journal};
+    double unbroken = run_job(&j);
+    figure(best_time(resume_job, &j) / unbroken, "share_of_time");
+    figure(calls, "reruns");
+    remove_folder();
+}
+
 int main(int argc, char **argv) {
     const bool as_loop = true, as_tasks = false;
-    const bench_case cases[] = {{"loop", overhead, &as_loop},
-                                {"tasks", overhead, &as_tasks},
-                                {"resume_loop", resume, &as_loop},
-                                {"resume_tasks", resume, &as_tasks}};
+    const bench_case cases[] = {
+        {"loop", overhead, &as_loop},      {"tasks", overhead, &as_tasks},
+        {"resume_loop", resume, &as_loop}, {"resume_tasks", resume, &as_tasks},
+        {"check_loop", checks, &as_loop},  {"check_tasks", checks, &as_tasks}};
     return bench_main(argc, argv, cases, COUNT_OF(cases));
 }

@@ -1,5 +1,5 @@
 /* Ways to run independent tasks: Dole, and what users write without it. A task's input and result
- * have the same size. Each ends in a record, which rank 0 stores and later checks. */
+ * have the same size. Each ends in a record, which the owner stores and later checks. */
 #pragma once
 #include "workloads.h"
 
@@ -11,7 +11,8 @@ typedef struct {
 typedef struct {
     workload load;
     size_t size;
-    char *inputs, *scratch; /* all inputs, on rank 0; one result, on every rank */
+    int owner;              /* the rank that inserts; the baselines need it to be 0 */
+    char *inputs, *scratch; /* all inputs, on the owner; one result, on every rank */
     record *results;
     dole_distributor *d;
     dole_kind kind;
@@ -40,14 +41,17 @@ static inline int run_task(dole_task *task, const void *input, size_t size, void
     return dole_task_set_result(task, b->scratch, size);
 }
 
-static inline batch open_batch(workload load, size_t size) {
-    int64_t held = bench.rank == 0 ? load.count : 0;
-    batch b = {load, size, allocate(held, size), allocate(1, size), allocate(held, sizeof(record)),
-               NULL, 0};
+static inline batch open_batch_on(int owner, workload load, size_t size) {
+    int64_t held = bench.rank == owner ? load.count : 0;
+    batch b = {
+        load, size, owner, allocate(held, size), allocate(1, size), allocate(held, sizeof(record)),
+        NULL, 0};
     for (int64_t i = 0; i < held; i++)
         record_in(&b, input_of(&b, i))->index = i;
     return b;
 }
+
+static inline batch open_batch(workload load, size_t size) { return open_batch_on(0, load, size); }
 
 static inline void close_batch(batch *b) {
     free(b->inputs);
@@ -63,7 +67,7 @@ static inline void attach(batch *b, const char *options) {
 
 static inline double finish_batch(const batch *b, double start) {
     double seconds = stop_clock(start);
-    for (int64_t i = 0; i < b->load.count && bench.rank == 0; i++) {
+    for (int64_t i = 0; i < b->load.count && bench.rank == b->owner; i++) {
         require(b->results[i].words[6] == answer_for(i), "a result is wrong or missing");
         b->results[i].words[6] = 0;
     }
@@ -78,7 +82,7 @@ static inline void take_results(const batch *b) {
 }
 
 static inline void insert_all_and_finish(const batch *b) {
-    if (dole_is_manager(b->d))
+    if (bench.rank == b->owner)
         ok(dole_insert_many(b->d, b->kind, b->inputs, b->size, b->load.count, NULL));
     ok(dole_finish(b->d));
     take_results(b);
@@ -94,7 +98,7 @@ static inline double dole_tasks(const void *problem) {
 /* Results are taken as they come, with a bounded number of tasks outstanding. */
 static inline void stream_and_finish(const batch *b) {
     int64_t half = b->size > sizeof(record) ? 4 : 2048;
-    for (int64_t next = 0; dole_is_manager(b->d) && next < b->load.count;) {
+    for (int64_t next = 0; bench.rank == b->owner && next < b->load.count;) {
         int64_t room = 2 * half - dole_outstanding(b->d), left = b->load.count - next;
         int64_t count = room < left ? room : left;
         ok(dole_insert_many(b->d, b->kind, input_of(b, next), b->size, count, NULL));

@@ -30,6 +30,22 @@ static void compare(const void *usual) {
     close_batch(&plain);
 }
 
+/* Under manager=all the last rank inserts everything, and the others nothing. */
+static void beside_one_manager(const void *usual) {
+    batch one = open_batch(at_run_size(usual), sizeof(record));
+    batch all = open_batch_on(bench.ranks - 1, one.load, sizeof(record));
+    attach(&one, NULL);
+    attach(&all, "manager=all");
+    contender field[] = {{"one", dole_tasks, &one, 0}, {"all", dole_tasks, &all, 0}};
+    race(field, COUNT_OF(field));
+    double baseline = report_method(&field[0], &one.load);
+    figure(report_method(&field[1], &all.load) / baseline, "all/one");
+    ok(dole_destroy(&one.d));
+    ok(dole_destroy(&all.d));
+    close_batch(&one);
+    close_batch(&all);
+}
+
 static void megabyte(const void *usual) {
     batch b = open_batch(at_run_size(usual), 1 << 20);
     attach(&b, "manager_works=no");
@@ -87,9 +103,14 @@ static void beside_rules(const void *usual) {
 
 int main(int argc, char **argv) {
     const bench_case cases[] = {
-        {"empty", compare, &EMPTY},      {"10us", compare, &TEN_US},
-        {"skewed", compare, &SKEWED},    {"megabyte", megabyte, &MEGABYTE},
+        {"empty", compare, &EMPTY},
+        {"10us", compare, &TEN_US},
+        {"skewed", compare, &SKEWED},
+        {"megabyte", megabyte, &MEGABYTE},
         {"rules", beside_rules, &EMPTY},
+        {"all_empty", beside_one_manager, &EMPTY},
+        {"all_10us", beside_one_manager, &TEN_US},
+        {"all_skewed", beside_one_manager, &SKEWED},
     };
     return bench_main(argc, argv, cases, COUNT_OF(cases));
 }

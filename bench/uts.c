@@ -3,9 +3,6 @@
 
 #include "kernels/uts.h"
 
-enum { USUAL_BOUND = 4096 };
-static const double GOOD_EFFICIENCY = 0.9; /* 1.8 times the serial search, on two ranks */
-
 static double serially(const void *problem) {
     const uts_tree *tree = problem;
     double start = start_clock();
@@ -26,26 +23,13 @@ static double with_dole(const void *problem) {
     return seconds;
 }
 
-/* The same verdict as the best of five, without the runs that could not change it. */
-static bool keeps_up(const uts_tree *tree, int64_t bound, double serial) {
-    for (int round = 0; round < repeats(); round++)
-        if (efficiency(serial, with_dole(&(uts_search){tree, bound, 0})) >= GOOD_EFFICIENCY)
-            return true;
-    return false;
-}
-
 static void compare(const void *tree) {
     contender field[] = {{"serial", serially, tree, 0},
-                         {"dole", with_dole, &(uts_search){tree, USUAL_BOUND, 0}, 0}};
+                         {"4096", with_dole, &(uts_search){tree, 4096, 0}, 0},
+                         {"64", with_dole, &(uts_search){tree, 64, 0}, 0}};
     race(field, COUNT_OF(field));
-    double serial = field[0].best;
-    figure(serial / field[1].best, "speedup");
-    if (bench.smoke || efficiency(serial, field[1].best) < GOOD_EFFICIENCY)
-        return;
-    int64_t bound = USUAL_BOUND;
-    while (bound > 1 && keeps_up(tree, bound / 2, serial))
-        bound /= 2;
-    figure((double)bound, "smallest_bound");
+    for (int i = 1; i < COUNT_OF(field); i++)
+        figure(field[0].best / field[i].best, "%s.speedup", field[i].name);
 }
 
 int main(int argc, char **argv) {

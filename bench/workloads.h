@@ -60,14 +60,15 @@ static inline workload at_run_size(const workload *usual) {
 }
 
 /* A baseline may be a thousand times slower than Dole. Where all items cost the same its rate does
- * not depend on their number, so it gets only as many as it can do in about a tenth of a second. */
+ * not depend on their number, so it gets only as many as it can do in about a twentieth of a
+ * second. */
 static inline void shorten_for(const contender *slow, workload *load) {
     int64_t full = load->count;
     if (load->shape || full <= 1000)
         return;
     load->count = 1000;
     double seconds = fmin(slow->run(slow->problem), slow->run(slow->problem));
-    load->count = (int64_t)fmin((double)full, fmax(1000, 1000 * 0.1 / seconds));
+    load->count = (int64_t)fmin((double)full, fmax(1000, 1000 * 0.05 / seconds));
 }
 
 /* Prints a method's figures, and returns its rate. */
