@@ -27,8 +27,9 @@ static void compare(const void *tree) {
     contender field[] = {{"serial", serially, tree, 0},
                          {"4096", with_dole, &(uts_search){tree, 4096, 0}, 0},
                          {"64", with_dole, &(uts_search){tree, 64, 0}, 0}};
-    race(field, COUNT_OF(field));
-    for (int i = 1; i < COUNT_OF(field); i++)
+    int count = bench.smoke ? 2 : COUNT_OF(field); /* the trees have no smaller size */
+    race(field, count);
+    for (int i = 1; i < count; i++)
         figure(field[0].best / field[i].best, "%s.speedup", field[i].name);
 }
 
