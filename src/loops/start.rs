@@ -77,7 +77,8 @@ pub fn stride(body: Body, each: u64, limit: u64, took: Option<u64>) -> Stride {
     match body {
         // A callback that turns slow holds up only itself, since the rest goes back at the next look.
         Body::Index => Stride::new((each / 64).max((each / 4).min(32)).min(1024), limit, false),
-        Body::Range => Stride::new(largest_range(each).min(affordable), limit, true),
+        Body::Range => Stride::new(largest_range(each).min(affordable), limit, true)
+            .expecting(took.unwrap_or(0) / each.max(1)),
         Body::Block => Stride::new(largest_range(each).min(affordable).min(128), limit, false),
     }
 }

@@ -11,6 +11,8 @@ use crate::transport::clock::MICROSECOND;
 const GROWTH: u64 = 8;
 /// Below this, a range's time is mostly Dole's own, and the clock's.
 const LEAST_TIMED: u64 = 2 * MICROSECOND;
+/// A call that has to find its width is slower than the next, but not by this factor.
+const FAR_CHEAPER: u64 = 32;
 /// After so many long ranges, the dearest of them must cost at most this share of the cheapest
 /// short one. Uneven costs seldom do that by chance.
 const PROOFS: [f64; 3] = [0.3, 0.55, 0.75];
@@ -66,6 +68,8 @@ pub struct Stride {
     /// The most in one burst, and the most whatever they gain.
     cap: u64,
     limit: u64,
+    /// An item that takes no longer than this plays no part in the loop's time.
+    negligible: u64,
     busy: u64,
     growth: Growth,
 }
@@ -73,7 +77,20 @@ pub struct Stride {
 impl Stride {
     pub fn new(cap: u64, limit: u64, grows: bool) -> Stride {
         let growth = if grows { Growth::Resting(0) } else { Growth::Never };
-        Stride { pace: Pace::default(), cap: cap.clamp(1, limit), limit, busy: 0, growth }
+        Stride {
+            pace: Pace::default(),
+            cap: cap.clamp(1, limit),
+            limit,
+            negligible: 0,
+            busy: 0,
+            growth,
+        }
+    }
+
+    /// For a loop whose items took `mean` in its last call. Long ranges of far cheaper ones gain
+    /// nothing, and the next may run into the costly ones.
+    pub fn expecting(self, mean: u64) -> Stride {
+        Stride { negligible: mean / FAR_CHEAPER, ..self }
     }
 
     /// Goes on from the `last` call of the same loop. If that was even, `is_surely_the_same` says
@@ -154,11 +171,12 @@ impl Stride {
     pub fn observe(&mut self, count: u64, took: u64) {
         self.busy += took;
         self.pace.observe(count, took);
+        let is_slight = took < LEAST_TIMED.max(count.saturating_mul(self.negligible));
         match self.growth {
             Growth::Never => {}
-            Growth::Resting(until) if took < LEAST_TIMED || self.busy < until => {}
+            Growth::Resting(until) if is_slight || self.busy < until => {}
             // Ranges have no cost worth spreading, whatever slower ones have suggested.
-            _ if took < LEAST_TIMED => self.growth = Growth::Resting(0),
+            _ if is_slight => self.growth = Growth::Resting(0),
             Growth::Wide { .. } | Growth::Whole { .. } => {}
             _ => self.learn(count, took as f64 / count as f64),
         }
