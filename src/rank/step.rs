@@ -17,7 +17,7 @@ use crate::transport::{Group, Place, Region, Tag, encode};
 
 /// Results that wait for the program, on its manager, before no more work is started for it. Other
 /// ranks share as much again for results that the manager has yet to take, but have at least the last.
-const MOST_WAITING: usize = 256 << 20;
+const MOST_WAITING: usize = 128 << 20;
 const LEAST_HELD: usize = 4 << 20;
 /// Tasks shorter than this cost more to hand out one by one than to run.
 const VERY_SHORT: u64 = 2 * MICROSECOND;

@@ -108,7 +108,7 @@ static void results_do_not_pile_up_unless_the_program_asks(void) {
     dole_distributor *d = shared("");
     insert_numbers(d, enroll(d, give_a_large_result, NULL), COUNT);
     if (dole_is_manager(d)) {
-        int started = started_when_still(d, WAITING_AT_MOST - ON_THEIR_WAY);
+        int started = started_when_still(d, WAITING_AT_MOST / 2);
         CHECK_LE(started, WAITING_AT_MOST + ON_THEIR_WAY);
 
         CHECK_OK(dole_run(d, started + 4, INFINITY));
