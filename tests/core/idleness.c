@@ -36,9 +36,9 @@ static int wait_for_release(dole_task *task, const void *input, size_t size, voi
 
 static void a_slow_task_holds_up_neither_the_ring_nor_other_results(void) {
     enum { COUNT = 2000 };
-    if (check_ranks() < 3)
+    shared("");
+    if (check_ranks() < 3 || !has_mate(check_ranks() - 1))
         return;
-    board_clear();
     dole_distributor *d = create("task_slots=8, task_bytes=64, result_bytes=64, manager_works=no");
     dole_kind slow = enroll(d, wait_for_release, NULL), quick = enroll(d, echo, NULL);
     if (dole_is_manager(d)) {

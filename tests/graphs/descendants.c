@@ -193,11 +193,12 @@ enum { DEPTH = 5, LEAVES = 1024 };
 
 static int stalled_rank;
 
-/* A rank with no mate may keep subtrees that nobody else can reach. */
+/* A rank with no mate must poll, or it keeps subtrees that nobody else can reach. */
 static int stall_once(dole_task *task) {
     if (check_rank() == stalled_rank && has_spread() && board[LEAVES_ENDED] < LEAVES / 4 &&
         !board[STALLED]++)
-        BOARD_AWAIT(LEAVES_ENDED, has_mate(stalled_rank) ? LEAVES * 9 / 10 : LEAVES / 3);
+        AWAIT((has_mate(stalled_rank) || !dole_task_cancelled(task)) &&
+              board[LEAVES_ENDED] >= LEAVES * 9 / 10);
     if (has_spread())
         check_work(100e-6);
     else

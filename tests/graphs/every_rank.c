@@ -213,6 +213,7 @@ static void a_rank_cancels_its_own_tasks_alone(void) {
     for (int n = 1; n <= check_ranks(); n++)
         insert(echoes, own(n), RULES(RULE(AFTER, gate)));
     CHECK_OK(dole_cancel(d, 1 + check_rank()));
+    check_barrier(); /* Or another rank might have run it by then. */
     CHECK_OK(dole_finish(d));
     for (int n = 0; n <= check_ranks(); n++)
         EXPECT(n == 1 + check_rank() ? DOLE_ERR_CANCELLED : DOLE_OK);

@@ -108,7 +108,8 @@ static void a_group_of_every_rank_does_not_starve(void) {
     static dole_kind small;
     small = enroll(d, until_the_whole_ran, &small);
     dole_kind whole = enroll(d, run_whole, NULL);
-    dole_rule soon = RULE(AFTER, insert(then(KINDS(echoes, echoes, echoes)), 0, NO_RULES));
+    dole_rule soon =
+        RULE(AFTER, insert(then(KINDS(echoes, echoes, echoes)), 0, RULES(RULE(ON_RANK, 0))));
     insert(whole, check_ranks(), RULES(soon, RULE(RANKS, check_ranks())));
     for (int n = 0; n < 3 * check_ranks(); n++)
         insert(small, 0, RULES(RULE(RANKS, n % 3 || check_ranks() == 1 ? 1 : 2)));
