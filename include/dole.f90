@@ -12,15 +12,20 @@ include "dole/arguments.inc"
 include "dole/contexts.inc"
 include "dole/sections.inc"
 include "dole/operations.inc"
+include "dole/neighbours.inc"
+include "dole/outputs.inc"
 include "dole/distributor.inc"
 include "dole/callbacks.inc"
 include "dole/loops.inc"
+include "dole/balance.inc"
+include "dole/best.inc"
 include "dole/definitions.inc"
 include "dole/payloads.inc"
 include "dole/running_task.inc"
 include "dole/tasks.inc"
 include "dole/records.inc"
 include "dole/generated_records.inc"
+include "dole/naming.inc"
 
 module dole_impl_handle32
    use, intrinsic :: iso_c_binding, only: wp => c_int32_t
@@ -78,6 +83,7 @@ end module dole_impl_default_logical
 module dole_impl_logical
    use dole_impl_default_logical, only: wp
    include "dole/generated_logical.inc"
+   include "dole/logical_operations.inc"
 end module dole_impl_logical
 
 module dole
@@ -85,6 +91,8 @@ module dole
    use dole_impl_operations
    use dole_impl_distributor
    use dole_impl_loops
+   use dole_impl_naming
+   use dole_impl_best
    use dole_impl_definitions
    use dole_impl_payloads
    use dole_impl_running_task
@@ -109,13 +117,16 @@ module dole
 
    ! Distributors
    public :: dole_distributor, dole_create, dole_set_options, dole_destroy, dole_is_manager
-   public :: dole_set_key
+   public :: dole_set_key, dole_stop
 
    ! Loops
-   public :: dole_loop_begin, dole_loop_next, dole_loop_end
+   public :: dole_loop_begin, dole_loop_next, dole_loop_end, dole_loop_gather, dole_loop_combine
    public :: dole_for, dole_for_range, dole_index_body, dole_range_body
-   public :: dole_reduce, dole_op, DOLE_SUM, DOLE_PRODUCT, DOLE_MIN, DOLE_MAX
+   public :: dole_reduce, dole_op, DOLE_SUM, DOLE_PRODUCT, DOLE_MIN, DOLE_MAX, DOLE_AND, DOLE_OR
    public :: dole_loop_set_message, dole_failure, dole_loop_failures
+
+   ! Items that ranks own, and the best value
+   public :: dole_balance, dole_balance_range, dole_best_reset, dole_best_offer, dole_best
 
    ! Tasks
    public :: dole_kind, operator(==), operator(/=), dole_task_body, dole_register

@@ -12,7 +12,7 @@
 #   @R_BOUNDS@      (self%extents(1),self%extents(2))
 #   @R_FIRST@       (1,1)
 #   @R_INDICES@     (i(1),i(2))
-#   @HELD@          how a dummy array is held: as a target if G is 0, and else as a pointer
+#   @HELD@, @READ@  a dummy array that is written, or only read: a target if G is 0, else a pointer
 
 function(dole_describe_rank name rank extents)
   set(indices "")
@@ -57,6 +57,7 @@ function(dole_repeat_section heading section out)
       dole_describe_rank(S ${S} from_extents)
       foreach(G RANGE ${G_range})
         list(GET ways_to_hold ${G} HELD)
+        string(REPLACE "inout" "in" READ "${HELD}")
         if(${condition})
           string(CONFIGURE "${section}" copy @ONLY)
           string(APPEND text "${copy}")

@@ -1,15 +1,16 @@
 ! Turns Fortran arguments into what C takes: numbers of any kind, ranges, and data of any type.
 module dole_impl_arguments
-   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
+   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
    use dole_impl_c_functions
    use dole_impl_errors
    implicit none
    private
-   public :: read_integer, read_range, read_dim, check_one_per_index
+   public :: read_integer, read_real, is_number, read_range, read_dim, check_one_per_index
    public :: layout, layout_of, scalar_at, bytes_in, slice_size, slice_count, copy_bytes
    public :: first_byte, address_of, as_number, as_address
 
    integer, parameter, public :: max_rank = 15
+   real(c_double), parameter, public :: infinity = transfer(shiftl(2047_int64, 52), 1.0_c_double)
 
    ! Where a scalar or an array lies, and its shape. Sizes and strides are in bytes.
    type :: layout
@@ -46,6 +47,40 @@ contains
          call bad_argument(trouble, name//" must be an integer of at most 64 bits")
       end select
    end subroutine read_integer
+
+   subroutine read_real(name, argument, number, trouble)
+      character(len=*), intent(in) :: name
+      class(*), intent(in) :: argument
+      real(c_double), intent(out) :: number
+      type(problem), intent(inout) :: trouble
+      integer(int64) :: whole
+      select type (argument)
+      type is (real(real32))
+         number = argument
+      type is (real(real64))
+         number = argument
+      class default
+         call read_integer(name//", unless a real of 32 or 64 bits,", argument, whole, trouble)
+         number = real(whole, c_double)
+      end select
+   end subroutine read_real
+
+   ! Whether it is of a numeric type for which the calls that take arrays have typed procedures.
+   pure logical function is_number(x)
+      class(*), intent(in) :: x
+      select type (x)
+      type is (real(real32))
+      type is (real(real64))
+      type is (complex(real32))
+      type is (complex(real64))
+      type is (integer(int32))
+      type is (integer(int64))
+      class default
+         is_number = .false.
+         return
+      end select
+      is_number = .true.
+   end function is_number
 
    ! Inclusive bounds become [begin, end), so an index is the same number in every message.
    subroutine read_range(first, last, begin, end, trouble)

@@ -90,6 +90,61 @@ module dole_impl_c_functions
          integer(c_size_t), value :: size
       end function
 
+      integer(c_int) function c_balance(d, count, inputs, input_size, body, user, size, results) &
+         bind(c, name="dole_balance")
+         import
+         type(c_ptr), value :: d, inputs, user, results
+         integer(c_int64_t), value :: count
+         integer(c_size_t), value :: input_size, size
+         type(c_funptr), value :: body
+      end function
+
+      integer(c_int) function c_balance_range(d, count, inputs, input_size, body, user, size, results) &
+         bind(c, name="dole_balance_range")
+         import
+         type(c_ptr), value :: d, inputs, user, results
+         integer(c_int64_t), value :: count
+         integer(c_size_t), value :: input_size, size
+         type(c_funptr), value :: body
+      end function
+
+      integer(c_int) function c_best_reset(d, value) bind(c, name="dole_best_reset")
+         import
+         type(c_ptr), value :: d
+         real(c_double), value :: value
+      end function
+
+      subroutine c_best_offer(d, value) bind(c, name="dole_best_offer")
+         import
+         type(c_ptr), value :: d
+         real(c_double), value :: value
+      end subroutine
+
+      real(c_double) function c_best(d) bind(c, name="dole_best")
+         import
+         type(c_ptr), value :: d
+      end function
+
+      subroutine c_stop(d) bind(c, name="dole_stop")
+         import
+         type(c_ptr), value :: d
+      end subroutine
+
+      integer(c_int) function c_loop_gather_strided(d, size, count, stride, array) &
+         bind(c, name="dole_loop_gather_strided")
+         import
+         type(c_ptr), value :: d, array
+         integer(c_size_t), value :: size, count, stride
+      end function
+
+      integer(c_int) function c_loop_combine(d, size, value, combine, user) &
+         bind(c, name="dole_loop_combine")
+         import
+         type(c_ptr), value :: d, value, user
+         integer(c_size_t), value :: size
+         type(c_funptr), value :: combine
+      end function
+
       integer(c_int) function c_loop_begin_gather(d, begin, end) &
          bind(c, name="dole_loop_begin_gather")
          import
@@ -314,6 +369,12 @@ module dole_impl_c_functions
       type(c_ptr) function c_memcpy(to, from, size) bind(c, name="memcpy")
          import
          type(c_ptr), value :: to, from
+         integer(c_size_t), value :: size
+      end function
+
+      integer(c_int) function c_memcmp(a, b, size) bind(c, name="memcmp")
+         import
+         type(c_ptr), value :: a, b
          integer(c_size_t), value :: size
       end function
 

@@ -11,13 +11,13 @@ module dole_impl_callbacks
    public :: callbacks, operand, operand_of
 
    integer, parameter, public :: call_index = 1, call_range = 2, call_accumulate = 3, &
-      call_combine = 4
+      call_combine = 4, call_item = 5, call_items = 6, call_pair = 7, call_pairs = 8
 
    ! The user's procedures, in an extension that knows their interfaces, and their next arguments.
    ! Defaults here would be compiled again for every type and rank.
    type, abstract :: callbacks
       integer :: next_call, code
-      integer(int64) :: first, last
+      integer(int64) :: first, last   ! of a range; `last` is also the number of items
       type(c_ptr) :: data, from
       integer(int64) :: extents(max_rank), from_extents(max_rank)
    contains

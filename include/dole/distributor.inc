@@ -5,11 +5,14 @@ module dole_impl_distributor
    use dole_impl_errors
    use dole_impl_arguments
    use dole_impl_sections
+   use dole_impl_outputs
    implicit none
    private
    public :: dole_distributor, dole_set_options, dole_destroy, dole_is_manager
    public :: dole_loop_begin, dole_loop_next, dole_loop_end
-   public :: dole_set_key, set_key, create, handle_of, owned, keep_until_destroyed, end_loop
+   public :: dole_set_key, dole_stop
+   public :: create, set_key, handle_of, check_alive, owned, keep_until_destroyed
+   public :: next_outputs, end_loop, count_failures_from, failures_base
 
    ! Something that the library points to for as long as the distributor lives.
    type, abstract :: owned
@@ -21,10 +24,17 @@ module dole_impl_distributor
       integer(int64) :: begin = 0, end = 0
    end type open_loop
 
+   ! What changes in calls that take the distributor as intent(in).
+   type :: notes
+      type(output_list) :: outputs
+      integer :: failures_base = 0
+   end type notes
+
    type :: dole_distributor
       private
       type(c_ptr) :: handle = c_null_ptr
       type(open_loop) :: loop
+      type(notes), pointer :: notes => null()
       class(owned), pointer :: belongings => null()
    end type dole_distributor
 
@@ -54,6 +64,7 @@ contains
       else
          status = c_create_fortran(comm, c_string(""), d%handle)
       end if
+      if (status == DOLE_OK) allocate (d%notes)
       call report("dole_create", status, stat, errmsg)
    end subroutine create
 
@@ -102,6 +113,10 @@ contains
             d%belongings => item%next
             deallocate (item)
          end do
+         if (associated(d%notes)) then
+            call d%notes%outputs%forget()
+            deallocate (d%notes)
+         end if
       end if
       if (.not. c_associated(d%handle)) d = dole_distributor(loop=open_loop())
       call report("dole_destroy", status, stat, errmsg)
@@ -111,6 +126,47 @@ contains
       type(dole_distributor), intent(in) :: d
       dole_is_manager = c_is_manager(d%handle)
    end function dole_is_manager
+
+   recursive subroutine dole_stop(d)
+      type(dole_distributor), intent(in) :: d
+      call c_stop(d%handle)
+   end subroutine dole_stop
+
+   ! A copy of a destroyed distributor has notes that are gone. Outside a loop dole_loop_set_message
+   ! does nothing, and refuses such a handle as an argument.
+   subroutine check_alive(d, trouble)
+      type(dole_distributor), intent(in) :: d
+      type(problem), intent(inout) :: trouble
+      integer(c_int) :: status
+      if (d%loop%begun) return
+      status = c_loop_set_message(d%handle, c_null_char)
+      if (status == DOLE_ERR_ARGUMENT) call trouble%note_library_error(status)
+   end subroutine check_alive
+
+   ! Null for a distributor that was never created.
+   function next_outputs(d) result(outputs)
+      type(dole_distributor), intent(in) :: d
+      type(output_list), pointer :: outputs
+      outputs => null()
+      if (.not. associated(d%notes)) return
+      outputs => d%notes%outputs
+      if (d%loop%begun) call bad_argument(outputs%trouble, "an output was named in an open loop; " &
+         //"call dole_loop_gather and dole_loop_combine before dole_loop_begin")
+   end function next_outputs
+
+   ! After a loop that ended in `status`: what to add to the indices of its failures. C counts the
+   ! items of dole_balance from 0.
+   subroutine count_failures_from(d, base, status)
+      type(dole_distributor), intent(in) :: d
+      integer, intent(in) :: base
+      integer(c_int), intent(in) :: status
+      if (status /= DOLE_ERR_ARGUMENT .and. status /= DOLE_ERR_STATE) d%notes%failures_base = base
+   end subroutine count_failures_from
+
+   pure integer function failures_base(d)
+      type(dole_distributor), intent(in) :: d
+      failures_base = d%notes%failures_base
+   end function failures_base
 
    pure type(c_ptr) function handle_of(d)
       type(dole_distributor), intent(in) :: d
@@ -132,8 +188,15 @@ contains
       type(problem) :: trouble
       integer(int64) :: begin, end
       integer(c_int) :: status
+      logical :: opening
 
+      call check_alive(d, trouble)
+      opening = .not. (d%loop%begun .or. trouble%found())
       call read_range(first, last, begin, end, trouble)
+      if (opening .and. .not. trouble%found()) then
+         call d%notes%outputs%announce(d%handle, begin, end)
+         trouble = d%notes%outputs%trouble
+      end if
       if (trouble%found()) then
          status = refuse(d%handle, trouble)
       else
@@ -141,6 +204,7 @@ contains
          status = c_loop_begin_gather(d%handle, begin, end)
       end if
       if (status == DOLE_OK) d%loop = open_loop(begun=.true., begin=begin, end=end)
+      if (status /= DOLE_OK .and. opening) call d%notes%outputs%forget()
       call report("dole_loop_begin", status, stat, errmsg)
    end subroutine dole_loop_begin
 
@@ -148,10 +212,16 @@ contains
       type(dole_distributor), intent(inout) :: d
       integer(int64), intent(out) :: first, last
       integer(c_int64_t) :: begin, end
-      more = c_loop_next(d%handle, begin, end)
       first = 1
       last = 0
+      more = .false.
+      if (d%loop%begun) then
+         call d%notes%outputs%end_chunk()
+         if (d%notes%outputs%trouble%found()) return
+      end if
+      more = c_loop_next(d%handle, begin, end)
       if (.not. more) return
+      if (d%loop%begun) call d%notes%outputs%start_chunk(begin, end)
       first = begin
       last = end - 1
    end function next_64_64
@@ -214,6 +284,7 @@ contains
 
       own_code = 0
       if (present(code)) own_code = int(code, c_int)
+      if (d%loop%begun) trouble = d%notes%outputs%trouble
       if (d%loop%bounds_too_narrow) call bad_argument(trouble, "the loop runs from " &
          //decimal(d%loop%begin)//" to "//decimal(d%loop%end - 1)//", beyond 32-bit integers; " &
          //"give dole_loop_next two variables of type integer(int64)")
@@ -235,7 +306,11 @@ contains
          status = c_loop_end(d%handle, own_code)
       end if
       ! DOLE_ERR_STATE changes nothing, so the loop may still be open.
-      if (status /= DOLE_ERR_STATE) d%loop = open_loop()
+      if (status /= DOLE_ERR_STATE .and. d%loop%begun) then
+         d%notes%failures_base = 0
+         call d%notes%outputs%forget()
+         d%loop = open_loop()
+      end if
       call report("dole_loop_end", status, stat, errmsg)
    end subroutine end_loop
 end module dole_impl_distributor

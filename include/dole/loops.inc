@@ -140,6 +140,7 @@ contains
                         slice_size(loop%results%index_last), destination)
       end if
       call stage%write_back()
+      call count_failures_from(d, 0, status)
       call report(merge("dole_for_range", "dole_for      ", body_call == call_range), status, &
                   stat, errmsg)
    end subroutine run_for
@@ -182,6 +183,7 @@ contains
          status = c_reduce(handle_of(d), begin, end, block_length, c_funloc(on_range), &
                            c_funloc(on_combine), c_loc(loop%ticket), bytes_in(value), value%address)
       end if
+      call count_failures_from(d, 0, status)
       call report("dole_reduce", status, stat, errmsg)
    end subroutine run_reduce
 
@@ -272,7 +274,7 @@ contains
       allocate (failures(count))
       do n = 1, count
          if (c_loop_failure(handle_of(d), n - 1, begin, end, code)) &
-            failures(n) = dole_failure(begin, end - 1, code)
+            failures(n) = dole_failure(begin + failures_base(d), end - 1 + failures_base(d), code)
       end do
    end function dole_loop_failures
 end module dole_impl_loops

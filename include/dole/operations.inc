@@ -11,10 +11,10 @@ module dole_impl_operations
    end type dole_op
 
    type(dole_op), parameter, public :: DOLE_SUM = dole_op(1), DOLE_PRODUCT = dole_op(2), &
-      DOLE_MIN = dole_op(3), DOLE_MAX = dole_op(4)
+      DOLE_MIN = dole_op(3), DOLE_MAX = dole_op(4), DOLE_AND = dole_op(5), DOLE_OR = dole_op(6)
 
    character(len=*), parameter, public :: unknown_op = "op must be DOLE_SUM or DOLE_PRODUCT or, " &
-      //"if value is not complex, DOLE_MIN or DOLE_MAX"
+      //"if value is not complex, DOLE_MIN or DOLE_MAX; a logical takes DOLE_AND or DOLE_OR"
 
    abstract interface
       subroutine operation(op, count, into, from)

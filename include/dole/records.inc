@@ -34,7 +34,7 @@ contains
       type(gnu_descriptor), intent(in) :: descriptor
       type(layout), intent(in) :: array
       type(problem), intent(inout) :: trouble
-      if (bytes_in(array) > 0 .and. descriptor%span /= array%element_size) &
+      if (is_gfortran .and. bytes_in(array) > 0 .and. descriptor%span /= array%element_size) &
          call bad_argument(trouble, "gfortran cannot pass a component of an array, such as " &
                            //"cells%mass, to this call; pass the whole cells, or a copy")
    end subroutine check_span
@@ -51,13 +51,23 @@ contains
 
    recursive subroutine invoke(self)
       class(by_address), intent(inout) :: self
-      type(first_byte), pointer :: data
+      type(first_byte), pointer :: data, from
       call c_f_pointer(self%data, data)
       select case (self%next_call)
       case (call_index)
          call self%body(self%first, data, self%code)
       case (call_range)
          call self%body(self%first, self%last, data, self%code)
+      case (call_item)
+         call self%body(data, self%code)
+      case (call_items)
+         call self%body(self%last, data, self%code)
+      case (call_pair)
+         call c_f_pointer(self%from, from)
+         call self%body(from, data, self%code)
+      case (call_pairs)
+         call c_f_pointer(self%from, from)
+         call self%body(self%last, from, data, self%code)
       end select
    end subroutine invoke
 end module dole_impl_records

@@ -7,7 +7,7 @@ module dole_impl_sections
    use dole_impl_arguments
    implicit none
    private
-   public :: moved, packed_at, is_packed, staging
+   public :: moved, packed_at, is_packed, staging, corner, note_corner
 
    ! An array without gaps: the array itself if it has none, and else a copy. Give it `target`.
    type :: staging
@@ -40,6 +40,25 @@ contains
       type(layout), intent(in) :: array
       packed_at = layout_of(address, 8*array%element_size, array%rank, array%extents)
    end function packed_at
+
+   ! An array that may have gaps is measured by the addresses of its corners: corner 0 is its first
+   ! element, and corner k the next along dimension k, if there is one.
+   pure function corner(lower_bounds, array, k)
+      integer(int64), intent(in) :: lower_bounds(:)
+      type(layout), intent(in) :: array
+      integer, intent(in) :: k
+      integer(int64) :: corner(size(lower_bounds))
+      corner = lower_bounds
+      if (k > 0) corner(k) = corner(k) + merge(1, 0, array%extents(k) > 1)
+   end function corner
+
+   pure subroutine note_corner(array, k, address)
+      type(layout), intent(inout) :: array
+      integer, intent(in) :: k
+      type(c_ptr), intent(in) :: address
+      if (k == 0) array%address = address
+      if (k > 0) array%strides(k) = as_number(address) - as_number(array%address)
+   end subroutine note_corner
 
    pure logical function is_packed(array)
       type(layout), intent(in) :: array

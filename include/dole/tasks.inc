@@ -1,6 +1,6 @@
 ! The manager's side of tasks: inserting them, running them and taking their results.
 module dole_impl_tasks
-   use, intrinsic :: iso_fortran_env, only: int8, int32, int64, real32, real64
+   use, intrinsic :: iso_fortran_env, only: int8, int64
    use dole_impl_c_functions
    use dole_impl_errors
    use dole_impl_arguments
@@ -82,7 +82,7 @@ contains
       type(problem) :: trouble
 
       ! Numbers go by slices, so a task for each element would be a surprise.
-      if (has_typed_procedures(inputs)) then
+      if (is_number(inputs)) then
          if (present(id)) id = no_id
          call bad_argument(trouble, "numbers must come as an array of rank 1 to 7, with first=, " &
                            //"stat= and errmsg= scalars; for one task, call dole_insert")
@@ -93,56 +93,23 @@ contains
       end if
    end subroutine insert_each
 
-   pure logical function has_typed_procedures(x)
-      class(*), intent(in) :: x
-      select type (x)
-      type is (real(real32))
-      type is (real(real64))
-      type is (complex(real32))
-      type is (complex(real64))
-      type is (integer(int32))
-      type is (integer(int64))
-      class default
-         has_typed_procedures = .false.
-         return
-      end select
-      has_typed_procedures = .true.
-   end function has_typed_procedures
-
    recursive subroutine dole_run(d, count, seconds, stat, errmsg)
       type(dole_distributor), intent(in) :: d
       class(*), intent(in), optional :: count, seconds
       integer, intent(out), optional :: stat
       character(len=*), intent(inout), optional :: errmsg
-      real(c_double), parameter :: forever = transfer(shiftl(2047_int64, 52), 1.0_c_double)
       type(problem) :: trouble
       integer(int64) :: results
       real(c_double) :: limit
 
       results = 1
-      limit = forever
+      limit = infinity
       if (present(count)) call read_integer("count", count, results, trouble)
-      if (present(seconds)) call read_seconds(seconds, limit, trouble)
+      if (present(seconds)) call read_real("seconds", seconds, limit, trouble)
       if (.not. trouble%found()) call trouble%note_library_error( &
          c_run(handle_of(d), results, limit))
       call report_problem("dole_run", trouble, stat, errmsg)
    end subroutine dole_run
-
-   subroutine read_seconds(argument, seconds, trouble)
-      class(*), intent(in) :: argument
-      real(c_double), intent(out) :: seconds
-      type(problem), intent(inout) :: trouble
-      integer(int64) :: whole
-      select type (argument)
-      type is (real(real32))
-         seconds = argument
-      type is (real(real64))
-         seconds = argument
-      class default
-         call read_integer("seconds, unless a real of 32 or 64 bits,", argument, whole, trouble)
-         seconds = real(whole, c_double)
-      end select
-   end subroutine read_seconds
 
    subroutine dole_cancel(d, id, stat, errmsg)
       type(dole_distributor), intent(in) :: d
