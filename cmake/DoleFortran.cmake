@@ -19,11 +19,14 @@ endfunction()
 # Adds dole_fortran, the module compiled from the source in `folder`.
 function(dole_add_fortran_module folder)
   set(modules "${CMAKE_CURRENT_BINARY_DIR}/dole_modules")
-  add_library(dole_fortran STATIC "${folder}/dole.f90")
+  add_library(dole_fortran STATIC "${folder}/dole/core.f90" "${folder}/dole/specifics.f90")
+  # The specifics only pass arguments on, and optimising them would triple the time of the build.
+  set_source_files_properties("${folder}/dole/specifics.f90" PROPERTIES
+    COMPILE_OPTIONS "$<$<Fortran_COMPILER_ID:GNU>:-Og>")
   set_target_properties(dole_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY "${modules}"
     POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(dole_fortran INTERFACE "${modules}")
+  target_include_directories(dole_fortran INTERFACE "${modules}" PRIVATE "${folder}")
 endfunction()
 
 # Joins a compiled module to the shared library as Dole::fortran, and to the static one.

@@ -1,4 +1,4 @@
-! A loop whose body is a subroutine, which Dole can retry, and skip when resuming from a journal.
+! A loop whose body is a subroutine, which Dole can retry if it fails.
 !
 !    mpif90 -O2 02_callback_loop.f90 $(pkg-config --cflags --libs dole) -o callback_loop
 !    mpiexec -n 4 ./callback_loop

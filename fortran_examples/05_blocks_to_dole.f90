@@ -102,14 +102,15 @@ contains
    end subroutine advance_in_blocks
 
    subroutine advance_with_dole(y)
-      real(real64), intent(inout) :: y(3, cells)
+      real(real64), target, intent(inout) :: y(3, cells)
       integer :: first, last, i
+      call dole_loop_gather(d, y)
       call dole_loop_begin(d, 1, cells)
       do while (dole_loop_next(d, first, last))
          do i = first, last
             call react(y(:, i), temperature(i))
          end do
       end do
-      call dole_loop_end(d, gather=y)
+      call dole_loop_end(d)
    end subroutine advance_with_dole
 end program blocks_to_dole

@@ -8,7 +8,7 @@ module dole_impl_callbacks
    use dole_impl_sections
    implicit none
    private
-   public :: callbacks, operand, operand_of
+   public :: callbacks, operand, operand_of, check_descriptor
 
    integer, parameter, public :: call_index = 1, call_range = 2, call_accumulate = 3, &
       call_combine = 4, call_item = 5, call_items = 6, call_pair = 7, call_pairs = 8
@@ -45,6 +45,15 @@ contains
       integer, intent(in) :: along
       operand_of = operand(packed_at(c_null_ptr, moved(array, along, array%rank)), along)
    end function operand_of
+
+   ! Compilers let an EXTERNAL body pass for one of assumed shape. If it declares y(3) instead, it
+   ! writes over the array's descriptor, and memory can no longer be trusted.
+   subroutine check_descriptor(before, after)
+      type(c_ptr), value :: before, after
+      if (as_number(before) /= as_number(after)) call report_problem("a callback of Dole", &
+         problem(DOLE_ERR_ARGUMENT, "it must take its array by assumed shape, as in y(:); " &
+                 //"for one of explicit shape, as in y(3), pass the array as records="))
+   end subroutine check_descriptor
 
    ! `data`, and `from` if it is given, point to `count` slices each.
    recursive subroutine invoke_on_slices(self, handle, count, data, from)

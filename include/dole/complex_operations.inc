@@ -1,4 +1,10 @@
 ! The reductions that op= names, for complex(wp).
+   use dole_impl_operations
+   implicit none
+   private
+   public :: wp, fill_with_identity, apply
+
+contains
 
    subroutine fill_with_identity(op, x, known)
       type(dole_op), intent(in) :: op

@@ -1,4 +1,12 @@
 ! The reductions that op= names, on the bits of default logicals.
+   use dole_impl_operations
+   implicit none
+   private
+   public :: wp, fill_with_identity, apply
+
+   integer, parameter :: wp = kind(.true.)
+
+contains
 
    subroutine fill_with_identity(op, x, known)
       type(dole_op), intent(in) :: op

@@ -1,4 +1,10 @@
 ! The reductions that op= names, for real(wp).
+   use dole_impl_operations
+   implicit none
+   private
+   public :: wp, fill_with_identity, apply
+
+contains
 
    subroutine fill_with_identity(op, x, known)
       use, intrinsic :: ieee_arithmetic, only: ieee_value, ieee_negative_inf, ieee_positive_inf

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: aborts.sh LAUNCH MPI PROGRAM
+# Usage: aborts.sh LAUNCH MPI PROGRAM COMPILER_ID
 # Without stat=, an error prints its message and ends every rank.
 set -euo pipefail
 launch=("$1" "$2" 2 "$3")
@@ -17,3 +17,4 @@ aborts() {
 aborts early "dole_create failed: .*MPI_Init"
 aborts local "dole_insert failed on world rank 1: .*manager"
 aborts collective "dole_loop_end failed on world rank .*gather has extent 3"
+[[ $4 != GNU ]] || aborts external "must take its array by assumed shape"

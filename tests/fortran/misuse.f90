@@ -68,7 +68,7 @@ contains
       integer :: which, first, last
       complex :: z
 
-      do which = 1, 22
+      do which = 1, 24
          select case (which)
          case (1); call dole_set_options(bad, "chunk=2", stat, errmsg)
          case (2); call dole_for(bad, 1, 3, one_value, y, stat=stat, errmsg=errmsg)
@@ -92,6 +92,8 @@ contains
          case (20); call dole_upon_error(bad, probe, probe, kind, stat, errmsg)
          case (21); call dole_constrain(bad, probe, [dole_rule_priority(1)], kind, stat, errmsg)
          case (22); call dole_set_key(bad, 1, stat, errmsg)
+         case (23); call dole_balance(bad, one_value, y, stat=stat, errmsg=errmsg)
+         case (24); call dole_best_reset(bad, 1, stat, errmsg)
          end select
          call expect(status, words)
       end do
@@ -104,6 +106,7 @@ contains
    subroutine bad_handles()
       type(dole_distributor) :: never_created, stale
       type(dole_task) :: never_run
+      real, target :: x
 
       call every_call_fails(never_created, DOLE_ERR_ARGUMENT, "dole_create")
       call dole_loop_set_message(never_created, "text", stat, errmsg)
@@ -117,6 +120,8 @@ contains
       call dole_create(d, MPI_COMM_WORLD)
       call every_call_fails(stale, DOLE_ERR_ARGUMENT, "destroy")
       call check(.not. dole_is_manager(stale) .and. dole_outstanding(stale) == 0, "stale queries")
+      call dole_loop_combine(stale, x, stat=stat, errmsg=errmsg)
+      call expect(DOLE_ERR_ARGUMENT, "destroy")
       call dole_destroy(stale, stat, errmsg)
       call expect(DOLE_ERR_ARGUMENT, "destroy")
    end subroutine bad_handles

@@ -17,6 +17,7 @@ subroutine case(d, kind, serializer, y, flags)
    type(dole_kind) :: kind
    type(dole_serializer) :: serializer
    real(real64) :: y(3, 3)
+   real(real64), target :: shared(3, 3)
    logical :: flags(3)
    integer :: first, last
    procedure(dole_task_body) :: task_body
@@ -59,4 +60,8 @@ rejects "call dole_loop_end(d, gather=2*y)" "call dole_loop_end(d, gather=y)"
 rejects "call dole_insert(d, kind, flags)" "call dole_insert_many(d, kind, flags)"
 rejects "print *, dole_loop_next(d, first, y(1, 1))" "print *, dole_loop_next(d, first, last)"
 rejects "call dole_for(d, 1, 3, column, records=2*y)" "call dole_for(d, 1, 3, column, y, dim=1)"
+rejects "call dole_loop_combine(d, y)" "call dole_loop_combine(d, shared)"
+rejects "call dole_loop_combine(d, y(1, 1))" "call dole_loop_combine(d, shared(1, 1))"
+rejects "call dole_loop_gather(d, 2*shared)" "call dole_loop_gather(d, shared)"
+rejects "call dole_balance(d, column, y)" "call dole_balance(d, column, records=y)"
 compile "${accepted[@]}"

@@ -5,6 +5,9 @@ program suite
    use callback_cases
    use array_cases
    use reduction_cases
+   use output_cases
+   use owned_cases
+   use steering_cases
    use payload_cases
    use task_cases
    use computation_cases
@@ -22,6 +25,9 @@ program suite
    call run_callback_cases()
    call run_array_cases()
    call run_reduction_cases()
+   call run_output_cases()
+   call run_owned_cases()
+   call run_steering_cases()
    call run_payload_cases()
    call run_task_cases()
    call run_computation_cases()
