@@ -49,7 +49,7 @@ contains
    pure subroutine react(y, code)
       real(real64), intent(inout) :: y(:)
       integer, intent(out) :: code
-      real(real64), parameter :: tolerance = 1e-6_real64
+      real(real64), parameter :: tolerance = 3e-5_real64
       real(real64) :: time_left, h, old(2), new(2), error
       logical :: converged
 
@@ -77,7 +77,7 @@ program reaction_diffusion
    use dole
    use kinetics
    implicit none
-   integer, parameter :: rows = 160, width = 16, steps = 240
+   integer, parameter :: rows = 160, width = 16, steps = 260
    real(real64), parameter :: dx = 0.25_real64
    type(dole_distributor) :: d
    ! Cells 1 to n are this rank's, row by row. A row of each neighbour lies before and after them.

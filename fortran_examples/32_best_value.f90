@@ -41,7 +41,7 @@ program best_value
    call MPI_Init(ierror)
    call dole_create(d, MPI_COMM_WORLD)
    call dole_best_reset(d, longest + 1)
-   call dole_for(d, 1, longest/2, search)
+   call dole_for(d, 1, longest, search)
    shortest = nint(dole_best(d))
    if (dole_is_manager(d)) print "(a, i0)", "the shortest ruler has length ", shortest
    call dole_destroy(d)
