@@ -12,10 +12,11 @@ contains
       type(dole_task), intent(in) :: task
       integer, intent(out) :: code
       integer, allocatable :: sites(:)
-      integer :: i
+      integer :: pairs, i
       allocate (sites(dole_count(task, mold=0)))
       call dole_get(task, sites)
-      call dole_task_set_result(task, sum([(count(sites(:i - 1) == sites(i)), i=1, size(sites))]))
+      pairs = sum([(count(sites(:i - 1) == sites(i)), i=1, size(sites))])
+      call dole_task_set_result(task, pairs)
       code = 0
    end subroutine count_pairs
 end module collisions

@@ -27,6 +27,7 @@ contains
       call dole_best_reset(d, 100)
       call dole_best_offer(d, 200)
       call check(nint(dole_best(d)) == 100, "a higher offer is ignored")
+      call MPI_Barrier(MPI_COMM_WORLD, ierror)
       if (rank == 0) call dole_best_offer(d, 2.5_real32)
       if (rank == ranks - 1) call dole_best_offer(d, 1.5_real64)
       call dole_finish(d)
