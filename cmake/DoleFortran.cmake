@@ -19,10 +19,20 @@ endfunction()
 # Adds dole_fortran, the module compiled from the source in `folder`.
 function(dole_add_fortran_module folder)
   set(modules "${CMAKE_CURRENT_BINARY_DIR}/dole_modules")
-  add_library(dole_fortran STATIC "${folder}/dole/core.f90" "${folder}/dole/specifics.f90")
+
   # The specifics only pass arguments on, and optimising them would triple the time of the build.
-  set_source_files_properties("${folder}/dole/specifics.f90" PROPERTIES
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/dole.f90")
+  file(READ "${folder}/dole.f90" source)
+  string(FIND "${source}" "! The specifics." cut)
+  string(SUBSTRING "${source}" 0 ${cut} core)
+  string(SUBSTRING "${source}" ${cut} -1 specifics)
+  set(half "${CMAKE_CURRENT_BINARY_DIR}/dole_fortran_source")
+  file(CONFIGURE OUTPUT "${half}/core.f90" CONTENT "@core@" @ONLY)
+  file(CONFIGURE OUTPUT "${half}/specifics.f90" CONTENT "@specifics@" @ONLY)
+  set_source_files_properties("${half}/specifics.f90" PROPERTIES
     COMPILE_OPTIONS "$<$<Fortran_COMPILER_ID:GNU>:-Og>")
+
+  add_library(dole_fortran STATIC "${half}/core.f90" "${half}/specifics.f90")
   set_target_properties(dole_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY "${modules}"
     POSITION_INDEPENDENT_CODE ON)
