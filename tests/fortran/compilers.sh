@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: compilers.sh BUILD_DIR GFORTRAN
 # The module's source compiles with no warning and no MPI in sight, under the flags of old codes and
-# under Flang.
+# under Flang. other-builds also runs programs that way.
 set -euo pipefail
 include=$(dirname "$(realpath "$0")")/../../include
 source=(-fsyntax-only -Werror -I"$1/include" "$include/dole.f90")
