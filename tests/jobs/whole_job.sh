@@ -44,6 +44,14 @@ the_variable_speaks_of_all_distributors() {
     expect err '^  journal +0 restored, 155 set aside'
 }
 
+keys_and_outputs_of_version_2_are_recognised() {
+    program=$history
+    echo 1 0 0 >input
+    cp -r --no-preserve=mode "$root/tests/fixtures/keyed-v2" j
+    ends_with 0 "journal=j, resume=checked, report=yes" 3 keyed replays
+    expect err '^  journal +155 restored, 0 set aside'
+}
+
 # a_deadly_item_is_left_alone_and_named WORKLOAD LAYOUT NAME
 a_deadly_item_is_left_alone_and_named() {
     for _ in 1 2 3; do
@@ -55,6 +63,7 @@ a_deadly_item_is_left_alone_and_named() {
 }
 
 in_background another_program_is_refused
+in_background keys_and_outputs_of_version_2_are_recognised
 in_background the_variable_speaks_of_all_distributors
 in_background a_deadly_item_is_left_alone_and_named loop 3 "index 2"
 in_background a_deadly_item_is_left_alone_and_named tasks 3x1:messages 'task 9 of kind "tasks"'
