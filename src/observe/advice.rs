@@ -12,6 +12,8 @@ const NOTABLE_SHARE: f64 = 0.2;
 const SHORT_CALLBACK: u64 = 50_000;
 /// A block's value is filled with the identity and then combined, at best at the speed of memory.
 const VALUE_BYTES_PER_NANOSECOND: u64 = 8;
+/// With values this large, they are the likeliest cause of time spent scheduling.
+const LARGE_VALUE: u64 = 16 << 10;
 /// Enough blocks to balance within a few percent.
 const BLOCKS_PER_RANK: u64 = 32;
 
@@ -49,8 +51,9 @@ pub fn advice(summary: &Summary) -> Option<String> {
 fn grain_too_fine(summary: &Summary) -> Option<String> {
     let reductions = summary.reductions;
     let better = reductions.indices.div_ceil(BLOCKS_PER_RANK * summary.ranks.len() as u64);
-    let is_costly =
-        summary.share(reductions.all_bytes / VALUE_BYTES_PER_NANOSECOND) >= NOTABLE_SHARE / 2.0;
+    let least = reductions.all_bytes / VALUE_BYTES_PER_NANOSECOND;
+    let measured = if reductions.size >= LARGE_VALUE { summary.total.scheduling } else { 0 };
+    let is_costly = summary.share(least.max(measured)) >= NOTABLE_SHARE / 2.0;
     (is_costly && better / 2 >= reductions.grain.max(1)).then(|| {
         format!(
             "the reduction in loop {} combines {} values of {} bytes; try a grain of {better} \
