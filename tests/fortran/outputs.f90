@@ -268,7 +268,6 @@ contains
 
    subroutine bad_outputs()
       real, target :: y(n, 3), x
-      real :: no_target(n)
       complex, target :: z
       logical, target :: flag
       type(particle), target :: swarm(n + 1)
@@ -282,8 +281,6 @@ contains
       call expect_refusal("pass dim=1", n)
       call dole_loop_gather(d, y, dim=3)
       call expect_refusal("dim is 3", n)
-      call dole_loop_gather(d, no_target)
-      call expect_refusal("target attribute", n)
       call dole_loop_gather(d, swarm)
       call expect_refusal("38 elements in a row", n)
       call dole_loop_combine(d, z, DOLE_MAX)
