@@ -11,6 +11,7 @@ use super::policy::Policy;
 use super::record::{RECORD, Record};
 use super::{Sizes, Work};
 use crate::error::Result;
+use crate::headroom::Need;
 use crate::host::{ALIGN, Lane, Seats};
 use crate::team::Team;
 use crate::transport::{LINE, Place, Region, Tag};
@@ -227,7 +228,9 @@ impl Returns {
         self.own.drain(..).for_each(&mut take);
         let reserve = |arena: &mut BytesMut, length| {
             if arena.capacity() < length && !arena.try_reclaim(length) {
-                *arena = BytesMut::with_capacity(kept.clamp(ARENA, LARGEST_ARENA).max(length));
+                let size = kept.clamp(ARENA, LARGEST_ARENA);
+                let size = if Need::NewWork.check(size, 0).is_ok() { size } else { ARENA };
+                *arena = BytesMut::with_capacity(size.max(length));
             }
         };
         for seat in 0..place.seats {

@@ -149,6 +149,9 @@ impl Running<'_> {
         }
         let mut outcome = Ok(());
         if flags & HAS_FAILURES != 0 {
+            if let Err(error) = account.failures.agree_on_room(self.context, shape.name, is_owned) {
+                return Ok(Err(error));
+            }
             let (failures, error) =
                 std::mem::take(&mut account.failures).share(self.context, is_owned)?;
             (self.gear.failures, outcome) = (failures, Err(error));

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::balance::blame;
+use crate::collective::Call;
 use crate::context::Context;
 use crate::error::{Error, Result, Status};
-use crate::team;
+use crate::headroom::{Need, growth};
+use crate::team::{self, Vote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
@@ -26,17 +28,42 @@ pub struct Failures {
     lowest: Option<(Failure, usize, Option<String>)>,
 }
 
+/// At most what one failure takes while it is gathered and broadcast, in lists that double.
+const SHARING_BYTES: usize = 8 * size_of::<Failure>();
+
+fn check_room(count: u64, bytes: usize) -> Result<()> {
+    Need::AcceptedWork.check(bytes, 0).map_err(|_| {
+        Status::Memory.because(format!(
+            "there is no memory to list {count} failed callbacks; set on_error=stop to see the first"
+        ))
+    })
+}
+
 impl Failures {
     pub fn is_empty(&self) -> bool {
         self.lowest.is_none()
     }
 
-    pub fn add(&mut self, failure: Failure, rank: usize, text: Option<String>) {
+    pub fn add(&mut self, failure: Failure, rank: usize, text: Option<String>) -> Result<()> {
+        check_room(
+            self.ranges.len() as u64 + 1,
+            growth::<Failure>(self.ranges.capacity(), self.ranges.len() + 1),
+        )?;
+        self.ranges.try_reserve(1)?;
         self.ranges.push(failure);
         *self.counts.entry(rank).or_default() += 1;
         if self.lowest.as_ref().is_none_or(|(lowest, ..)| failure.begin < lowest.begin) {
             self.lowest = Some((failure, rank, text));
         }
+        Ok(())
+    }
+
+    /// Collective, in the call `name`: whether every rank has room for what all would share.
+    pub fn agree_on_room(&self, context: &Context, name: &'static str, own: bool) -> Result<()> {
+        let sums = [if own { 0 } else { self.ranges.len() as u64 }, 0, 0];
+        let count = context.team.agree(Vote { sums, ..Vote::default() }, |_| ())?.sums[0];
+        let room = check_room(count, (count as usize).saturating_mul(SHARING_BYTES));
+        Call::named(name).agree(&context.team, room, Vote::default()).map(drop)
     }
 
     /// Collective: the error, and the failures in index order. Those are all ranks', or where ranks

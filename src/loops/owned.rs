@@ -86,7 +86,8 @@ impl Owned<'_> {
             }
             Sort::Other => {
                 let (failure, text): (Failure, _) = decode(payload);
-                account.failures.add(failure, record.rank() as usize, text);
+                let listed = account.failures.add(failure, record.rank() as usize, text);
+                self.fault = self.fault.take().or(listed.err());
                 failure.end.abs_diff(failure.begin)
             }
         };

@@ -107,6 +107,14 @@ impl<J: Joinable> Sums<J> {
         if buffer.capacity() < self.size { try_allocate(self.size) } else { Ok(buffer) }
     }
 
+    /// None once the loop has a fault, which a lack of room is.
+    fn buffer_or_fault(&mut self) -> Option<Vec<u8>> {
+        if self.joiner.complaint.is_some() {
+            return None;
+        }
+        try_allocate(self.size).map_err(|error| self.joiner.complaint = Some(error)).ok()
+    }
+
     fn hand_over(&mut self, node: Node, delivery: &mut Delivery) {
         match &mut self.all {
             Some(all) => all.insert(node, &mut |into, from| self.joiner.combine(into, from)),
@@ -145,7 +153,10 @@ impl<J: Joinable> Sums<J> {
 
     /// Collective, after a loop that has succeeded: the total, if there was a block.
     pub fn total(&mut self, team: &Team) -> Result<Option<Bytes>> {
+        // Its spare buffers make room for the total's copies.
+        self.own = Joins::default();
         team::broadcast(team, || {
+            self.joiner.complaint.clone().map_or(Ok(()), Err)?;
             let combine = &mut |into: &mut [u8], from: &[u8]| self.joiner.combine(into, from);
             let total = self.all.take().and_then(|mut all| all.total(combine));
             self.joiner.complaint.clone().map_or(Ok(total.map(Bytes::from)), Err)
@@ -155,7 +166,9 @@ impl<J: Joinable> Sums<J> {
 
 impl<J: Joinable> Store for Sums<J> {
     fn accept(&mut self, Piece { first, count, offset, length }: Piece, fill: &dyn Fn(&mut [u8])) {
-        let mut value = self.arriving.remove(&first).unwrap_or_else(|| vec![0; self.size]);
+        let begun = self.arriving.remove(&first);
+        let Some(mut value) = begun.or_else(|| self.buffer_or_fault()) else { return };
+        value.resize(self.size, 0);
         fill(&mut value[offset as usize..][..length as usize]);
         match &mut self.all {
             Some(all) if offset + length == self.size as u64 => all
@@ -187,9 +200,12 @@ impl<J: Joinable> Harvest for Sums<J> {
     fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
         let (saved, value) = bytes.split_at(bytes.len() - self.size);
         self.joiner.program.restore(items.clone(), saved);
-        if self.size > 0 {
+        if self.size > 0
+            && let Some(mut copy) = self.buffer_or_fault()
+        {
+            copy.extend_from_slice(value);
             self.hand_over(
-                Node { first: items.start, count: items.end - items.start, value: value.to_vec() },
+                Node { first: items.start, count: items.end - items.start, value: copy },
                 delivery,
             );
         }

@@ -732,7 +732,9 @@ impl Running<'_> {
     #[cold]
     pub fn note_failure(&mut self, items: Range<u64>, code: i32) -> String {
         let (failure, note) = self.failure(items, code);
-        self.run.account.failures.add(failure, self.context.team.place().rank, note.clone());
+        let listed =
+            self.run.account.failures.add(failure, self.context.team.place().rank, note.clone());
+        listed.unwrap_or_else(|error| self.fail(error));
         note.unwrap_or_else(|| format!("code {code}"))
     }
 

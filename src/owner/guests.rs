@@ -9,10 +9,10 @@ use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::parcel;
 use crate::compose::{Definitions, Engine, Heritage, Id, IdMap, Report, Start};
 use crate::error::{Result, fail};
 use crate::team::{Team, Topic};
-use crate::transport::{decode, encode};
 
 /// An owner, and its ticket.
 pub type Address = (u32, u64);
@@ -109,7 +109,14 @@ impl Guests {
         let fingerprint =
             if let Start::Insertion(kind, ..) = start { definitions.fingerprint(*kind) } else { 0 };
         let message = Message::Errand { ticket, heritage, fingerprint };
-        team.mail().send(team.place().manager, Topic::Owners, &message, &[encode(start).into()]);
+        let pieces =
+            if let Start::Report(_, report) = start { parcel::pieces_of(report) } else { 0 };
+        team.mail().send(
+            team.place().manager,
+            Topic::Owners,
+            &message,
+            &[parcel::pack(pieces, start)],
+        );
     }
 
     /// Takes in the letters that have been fetched, and says whether there were any.
@@ -119,8 +126,10 @@ impl Guests {
             any = true;
             match letter.message {
                 Message::Errand { ticket, heritage, fingerprint } => {
-                    let (address, start) =
-                        ((letter.from as u32, ticket), letter.body.map(|body| decode(&body)));
+                    let (address, start) = (
+                        (letter.from as u32, ticket),
+                        letter.body.and_then(|body| parcel::unpack(&body)),
+                    );
                     self.errands.push_back(Errand { address, heritage, start, fingerprint });
                 }
                 Message::Quiet { ticket, waits_for } => _ = self.quiet.insert(ticket, waits_for),

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
+use super::parcel;
 use crate::balance::{ALIGN, Batch, FOR_GROUP, Header, JOB, MAY_ADOPT, OF_GUEST, Parts, SINGLY};
 use crate::compose::{Heritage, Job, Portion, Report};
 use crate::placement::Need;
@@ -24,6 +25,21 @@ pub enum Otherwise {
         count: u64,
         late: bool,
     },
+}
+
+impl Otherwise {
+    /// A report for which there is no room becomes one of that failure.
+    pub fn pack(&self) -> Bytes {
+        let Otherwise::Report(report) = self else { return parcel::pack(0, self) };
+        match parcel::check_room_to_pack(self) {
+            Ok(()) => parcel::pack(parcel::pieces_of(report), self),
+            Err(error) => parcel::pack(0, &Otherwise::Report(Report::Ended(error.into()))),
+        }
+    }
+
+    pub fn unpack(bytes: &[u8]) -> Otherwise {
+        parcel::unpack(bytes).unwrap_or_else(|error| Otherwise::Report(Report::Ended(error.into())))
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

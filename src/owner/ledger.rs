@@ -148,7 +148,12 @@ impl Ledger {
         self.count(scene, Segment::of(id..id + 1, kind, rank, outcome));
     }
 
-    fn count(&mut self, scene: Scene, segment: Segment) {
+    fn count(&mut self, scene: Scene, mut segment: Segment) {
+        let is_kept = matches!(segment.contents, Contents::Outcome(Outcome::Cancelled))
+            || self.results.has_room();
+        if !is_kept {
+            segment = Segment::unkept(segment.ids, segment.kind);
+        }
         let (id, count) = (segment.ids.start, (segment.ids.end - segment.ids.start) as u64);
         self.unfinished -= count;
         let session = &mut self.session;
@@ -176,7 +181,10 @@ impl Ledger {
                 }
             }
         }
-        self.results.push(scene.options().order, segment);
+        match is_kept {
+            true => self.results.push(scene.options().order, segment),
+            false => self.results.push_unkept(scene.options().order, segment.ids, segment.kind),
+        }
     }
 
     #[inline]

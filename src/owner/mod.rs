@@ -6,6 +6,7 @@ mod guests;
 mod insertion;
 mod job;
 mod ledger;
+mod parcel;
 mod ranges;
 mod results;
 mod scene;
@@ -25,10 +26,12 @@ pub use self::scene::Scene;
 pub use self::source::Source;
 use crate::balance::{Arrival, Balancer, Batch, Record, Returns, Sort};
 use crate::compose::{Effects, Ended, Heritage, Id, Outcome, Reach, Report, Start, is_job};
+use crate::error::Error;
+use crate::headroom::Need;
 use crate::options::{OnError, Options};
 use crate::placement::{Answer, GroupEnd, Groups, Pinned};
 use crate::team::{Recall, Team, Topic};
-use crate::transport::{Place, decode, encode};
+use crate::transport::Place;
 
 /// A smaller result that the engine keeps is copied, so that it does not hold a whole buffer.
 const LEAST_SHARED: usize = 8 << 10;
@@ -192,8 +195,12 @@ impl Owner {
 
     fn take_record(&mut self, reins: &mut Reins, record: Record, payload: Bytes) {
         let report = match record.sort() {
-            Sort::Value => Report::Ended(Outcome::Value(payload)),
-            Sort::Other => match decode(&payload) {
+            // The engine may keep it for other parts, where the ledger does not see it.
+            Sort::Value => Report::Ended(match Need::AcceptedWork.check(0, 0) {
+                Ok(()) => Outcome::Value(payload),
+                Err(shortage) => Error::from(shortage).into(),
+            }),
+            Sort::Other => match Otherwise::unpack(&payload) {
                 Otherwise::Report(report) => report,
                 Otherwise::Stopped { count, late } => {
                     // A computation must not go on as if only this part had been cancelled.
@@ -392,11 +399,10 @@ impl Owner {
         let (sort, payload) = match report {
             report if owner == self.rank => return self.take_report(reins, ticket, rank, report),
             Report::Ended(Outcome::Value(value)) => (Sort::Value, value),
-            Report::Ended(Outcome::Cancelled) if self.is_halted => (
-                Sort::Other,
-                encode(&Otherwise::Stopped { count: 1, late: reins.scene.is_late() }).into(),
-            ),
-            report => (Sort::Other, encode(&Otherwise::Report(report)).into()),
+            Report::Ended(Outcome::Cancelled) if self.is_halted => {
+                (Sort::Other, Otherwise::Stopped { count: 1, late: reins.scene.is_late() }.pack())
+            }
+            report => (Sort::Other, Otherwise::Report(report).pack()),
         };
         reins.returns.put_bytes(
             reins.scene.team(),

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
+use rangemap::RangeMap;
 
 use crate::balance::Record;
 use crate::compose::{Id, Kind, Outcome};
+use crate::error::{Error, Status};
+use crate::headroom::{Need, growth};
 use crate::options::Order;
 
 pub enum Contents {
@@ -45,6 +48,10 @@ pub struct Results {
     /// Under `order=insertion`: segments that wait for earlier ones, and the id they wait for.
     early: BTreeMap<Id, Segment>,
     awaited: Id,
+    /// Ids whose results there was no room to keep, by kind. Neighbours merge, so they take none.
+    /// Those that may be yielded, and those that wait for earlier ones.
+    unkept: RangeMap<Id, Kind>,
+    unkept_early: RangeMap<Id, Kind>,
     /// Finds a ready segment by its first id. Only rules need that, so it is built on demand.
     index: BTreeMap<Id, u64>,
     indexed: u64,
@@ -57,6 +64,10 @@ impl Segment {
         Segment { ids, kind, rank, contents: Contents::Outcome(outcome) }
     }
 
+    pub fn unkept(ids: Range<Id>, kind: Kind) -> Segment {
+        Segment::of(ids, kind, -1, no_room().into())
+    }
+
     fn bytes(&self) -> usize {
         size_of::<Segment>()
             + match &self.contents {
@@ -64,6 +75,11 @@ impl Segment {
                 Contents::Outcome(_) => 0,
             }
     }
+}
+
+fn no_room() -> Error {
+    Status::Memory
+        .because("there was no memory to keep its result; take results as they come, with dole_run")
 }
 
 impl Results {
@@ -83,18 +99,54 @@ impl Results {
         self.awaited = next_id;
     }
 
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        let table =
+            growth::<Segment>(self.ready.capacity(), self.ready.len() + self.early.len() + 1);
+        Need::AcceptedWork.check(table, 0).is_ok()
+    }
+
+    /// Adds results that are yielded as [`Segment::unkept`].
+    pub fn push_unkept(&mut self, order: Order, ids: Range<Id>, kind: Kind) {
+        if order == Order::Insertion {
+            self.unkept_early.insert(ids, kind);
+            return self.release_early();
+        }
+        self.available += (ids.end - ids.start) as u64;
+        self.unkept.insert(ids, kind);
+    }
+
     pub fn push(&mut self, order: Order, segment: Segment) {
         self.bytes += segment.bytes();
         if order == Order::Insertion && segment.ids.start != self.awaited {
             self.early.insert(segment.ids.start, segment);
             return;
         }
-        let mut next = Some(segment);
-        while let Some(segment) = next {
-            self.available += (segment.ids.end - segment.ids.start) as u64;
-            self.awaited = segment.ids.end;
-            self.ready.push_back(segment);
-            next = self.early.remove(&self.awaited);
+        self.release(segment);
+        if order == Order::Insertion {
+            self.release_early();
+        }
+    }
+
+    fn release(&mut self, segment: Segment) {
+        self.available += (segment.ids.end - segment.ids.start) as u64;
+        self.awaited = segment.ids.end;
+        self.ready.push_back(segment);
+    }
+
+    fn release_early(&mut self) {
+        loop {
+            if let Some(segment) = self.early.remove(&self.awaited) {
+                self.release(segment);
+            } else if let Some((ids, &kind)) = self.unkept_early.get_key_value(&self.awaited) {
+                let ids = ids.clone();
+                self.unkept_early.remove(ids.clone());
+                (self.available, self.awaited) =
+                    (self.available + (ids.end - ids.start) as u64, ids.end);
+                self.unkept.insert(ids, kind);
+            } else {
+                return;
+            }
         }
     }
 
@@ -118,6 +170,15 @@ impl Results {
     }
 
     fn advance(&mut self) {
+        // The lower id goes first, which keeps `order=insertion`.
+        if let Some((ids, &kind)) = self.unkept.first_range_value()
+            && self.ready.front().is_none_or(|next| ids.start < next.ids.start)
+        {
+            let ids = ids.clone();
+            self.unkept.remove(ids.clone());
+            self.current = Some((Segment::unkept(ids, kind), 0));
+            return;
+        }
         self.current = self.ready.pop_front().map(|segment| (segment, 0));
         if let Some((segment, _)) = &self.current {
             self.index.remove(&segment.ids.start);
@@ -128,6 +189,9 @@ impl Results {
 
     /// The value of an id that has ended (empty if it has none), unless it has been yielded.
     pub fn find(&mut self, id: Id) -> Option<Bytes> {
+        if self.unkept.contains_key(&id) || self.unkept_early.contains_key(&id) {
+            return Some(Bytes::new());
+        }
         let end = self.taken + self.ready.len() as u64;
         for number in self.indexed.max(self.taken)..end {
             self.index.insert(self.ready[(number - self.taken) as usize].ids.start, number);

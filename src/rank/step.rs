@@ -8,12 +8,13 @@ use crate::balance::{
     Policy, Record, Returns, Sizes, Sort, Supply, Work,
 };
 use crate::compose::{Outcome, Report};
+use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
 use crate::owner::{Otherwise, Owner, PORTION, Reins, Scene};
 use crate::placement::Member;
 use crate::team::{Notice, Team};
 use crate::transport::clock::MICROSECOND;
-use crate::transport::{Group, Place, Region, Tag, encode};
+use crate::transport::{Group, Place, Region, Tag};
 
 /// Results that wait for the program, on its manager, before no more work is started for it. Other
 /// ranks share as much again for results that the manager has yet to take, but have at least the last.
@@ -200,7 +201,8 @@ impl Rank {
 
     /// Whether the program is so far behind in taking its results that no more should be made.
     fn is_flooded(&mut self) -> bool {
-        self.owner.ledger().results().bytes() > MOST_WAITING
+        let bytes = self.owner.ledger().results().bytes();
+        bytes > MOST_WAITING || (bytes > LEAST_HELD && Need::NewWork.check(0, 0).is_err())
     }
 
     /// In a callback: does this rank's duties if they are due.
@@ -304,12 +306,12 @@ impl Rank {
                     continue;
                 }
                 let stopped =
-                    encode(&Otherwise::Stopped { count: header.count, late: scene.is_late() });
+                    Otherwise::Stopped { count: header.count, late: scene.is_late() }.pack();
                 reins.returns.put_bytes(
                     team,
                     header.owner as usize,
                     Record::new(header.first, Sort::Other, -1),
-                    stopped.into(),
+                    stopped,
                 );
             }
             owner.settle(reins, |_| true);

@@ -249,7 +249,7 @@ impl Incoming {
                 }
                 self.buffer.set_len(self.buffer.len() + self.expected);
             }
-            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer, arena));
+            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer, self.tag, arena));
             if opened.no_room.is_some() {
                 self.buffer.clear();
             }
@@ -260,7 +260,7 @@ impl Incoming {
 }
 
 /// Takes the message off a letter's end, and leaves `buffer` ready for the rest of its body.
-fn open(buffer: &mut BytesMut, arena: &mut Arena) -> Opened {
+fn open(buffer: &mut BytesMut, tag: Tag, arena: &mut Arena) -> Opened {
     let (rest, length) = buffer.split_last_chunk().expect("a letter ends with a length");
     let body = rest.len() - u32::from_le_bytes(*length) as usize;
     let (pieces, message): (VecDeque<usize>, _) =
@@ -271,6 +271,8 @@ fn open(buffer: &mut BytesMut, arena: &mut Arena) -> Opened {
         true => None,
         false => arena.take(pieces.iter().sum()).map(|room| *buffer = room).err(),
     };
+    // Discarding one piece takes as much room, and only its reader can tell whose results it holds.
+    let no_room = no_room.filter(|_| tag != Tag::TaskReturns || pieces.len() > 1);
     Opened { message, pieces, no_room }
 }
 

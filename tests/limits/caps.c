@@ -156,13 +156,16 @@ static void a_bulk_whose_parts_all_wait_for_turns(void) {
     check_runs_out(all, 0);
 }
 
-static void check_results(int64_t count, int64_t size) {
+static void check_results(int64_t count, int64_t size, bool in_order) {
     begin();
+    if (in_order)
+        CHECK_OK(dole_set_options(d, "order=insertion"));
     for (int64_t n = 0; dole_is_manager(d) && n < count; n++)
         CHECK_OK(dole_insert(d, give, &size, sizeof size, NULL));
     CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "");
     int64_t kept = 0, refused = 0;
     for (const dole_result *r; (r = dole_next_result(d));) {
+        CHECK(!in_order || r->id == kept + refused);
         kept += r->status == DOLE_OK && r->size == (size_t)size;
         refused += lacked_memory(r);
     }
@@ -171,8 +174,9 @@ static void check_results(int64_t count, int64_t size) {
     check_works_and_destroy();
 }
 
-static void large_results(void) { check_results(300, MEGABYTE); }
-static void small_results(void) { check_results(200000, 4000); }
+static void large_results(void) { check_results(300, MEGABYTE, false); }
+static void small_results(void) { check_results(100000, 4000, false); }
+static void small_results_in_order(void) { check_results(50000, 4000, true); }
 
 static void serializers(void) {
     begin();
@@ -271,6 +275,7 @@ int main(int argc, char **argv) {
                                 CHECK_CASE(a_bulk_whose_parts_all_wait_for_turns),
                                 CHECK_CASE(large_results),
                                 CHECK_CASE(small_results),
+                                CHECK_CASE(small_results_in_order),
                                 CHECK_CASE(serializers),
                                 CHECK_CASE(definitions),
                                 CHECK_CASE(distributors),
