@@ -11,7 +11,6 @@ use super::handles::{self, Reservation, entry};
 use super::types::dole_distributor;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status};
-use crate::headroom::Need;
 use crate::transport::{Comm, OwnRank, abort_job, flavor, require_running_mpi};
 
 /// `comm` is asked for only once it is known to mean something to this MPI.
@@ -26,8 +25,7 @@ unsafe fn create(
         arguments::give(out, ptr::null_mut());
         flavor::check()?;
         let comm = Comm::duplicate(comm()?)?;
-        let room = Need::NewWork.check(0, 0).map_err(Into::into);
-        let slot = arguments::not_null("out", out).and(room).and_then(|()| Reservation::new());
+        let slot = arguments::not_null("out", out).and_then(|()| Reservation::new());
         let slot = slot.and_then(|slot| Ok((slot, OwnRank::of(&comm)?)));
         let text = slot.as_ref().map_err(Clone::clone).and_then(|_| arguments::options(options));
         let stop = slot.as_ref().map_or(Default::default(), |(slot, _)| slot.stop_flag());

@@ -268,11 +268,13 @@ impl Rank {
                 (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
             reins.returns.collect_nearby(team.place(), kept, |arrival| arrivals.push(arrival));
             // An owner that is never done with reading would hand nothing out.
-            arrivals.extend(std::iter::from_fn(|| reins.returns.receive(team)).take(if looks {
-                64
-            } else {
-                0
-            }));
+            for _ in 0..if looks { 64 } else { 0 } {
+                let Some(arrival) = reins.returns.receive(team) else { break };
+                arrivals.push(arrival);
+                if Need::NewWork.check(0, 0).is_err() {
+                    break;
+                }
+            }
             moved |= !arrivals.is_empty();
             is_heeded =
                 arrivals.into_iter().fold(false, |any, arrival| owner.take(reins, arrival) | any);
@@ -433,6 +435,7 @@ impl Rank {
         if presence == Presence::Leaving
             || !self.balancer.may_take_work()
             || self.returns.held() > may_hold
+            || (self.returns.held() > 0 && Need::NewWork.check(0, 0).is_err())
         {
             return false;
         }

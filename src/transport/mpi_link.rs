@@ -15,6 +15,7 @@ use super::probe;
 use super::roster::Roster;
 use super::window::{self, Handle, Rma};
 use crate::error::{Error, Result};
+use crate::headroom::Need;
 use crate::options::Options;
 
 struct MpiLink {
@@ -36,6 +37,11 @@ pub fn connect(comm: Comm, options: &Options, room: impl Fn(usize) -> usize) -> 
         Ok(split) => split,
         Err(error) => return comm.free().and(Err(error)),
     };
+    if let Err(error) =
+        comm.all_succeed(Need::NewWork.check(room(host.size), 0).map_err(Into::into))
+    {
+        return host.free().and(comm.free()).and(Err(error));
+    }
     // The ranks of a host compare times, so they count from one moment.
     let mut facts = [clock::now(), comm.rank as u64];
     host.broadcast_words(0, &mut facts)?;

@@ -101,8 +101,22 @@ unsafe fn zero(base: *mut u8, length: usize) -> Result<()> {
     Ok(())
 }
 
-/// Whether the file system behind shared memory has `length` bytes to spare.
+/// Whether this process could map `length` more bytes. Free room on its heap would not serve.
+fn can_map(length: usize) -> bool {
+    // SAFETY: a new mapping at no fixed address, which nothing touches.
+    unsafe {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let start = libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0);
+        start != libc::MAP_FAILED && libc::munmap(start, length) == 0
+    }
+}
+
+/// Whether this process, and the file system behind shared memory, have `length` bytes to spare.
 pub fn shared_memory_has_room(length: usize) -> bool {
+    // MPI maps some more of its own beside a window.
+    if !can_map(length + (4 << 20)) {
+        return false;
+    }
     // SAFETY: all zeros is a valid `statvfs`, and the path ends in a NUL.
     unsafe {
         let mut facts: libc::statvfs = std::mem::zeroed();

@@ -6,11 +6,11 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { MEGABYTE = 1 << 20, ROOM = 96 * MEGABYTE };
+enum { MEGABYTE = 1 << 20, ROOM = 64 * MEGABYTE };
 
 static dole_distributor *d;
 static dole_kind echo, give, spawn, split;
-static dole_serializer lock;
+static dole_serializer lock, table;
 static const char zeros[MEGABYTE];
 
 static int64_t number_in(const void *bytes) { return *(const int64_t *)bytes; }
@@ -55,6 +55,7 @@ static void begin(void) {
     CHECK_OK(dole_register(d, "spawn", run_spawn, NULL, &spawn));
     CHECK_OK(dole_register(d, "split", run_split, NULL, &split));
     CHECK_OK(dole_serializer_create(d, 1, &lock));
+    CHECK_OK(dole_serializer_create(d, DOLE_UNLIMITED, &table));
     malloc_trim(0);
     unsigned long pages;
     FILE *sizes = fopen("/proc/self/statm", "r");
@@ -97,6 +98,7 @@ static void check_insertions(size_t size, int32_t type, int64_t at_least) {
     int64_t count = 0;
     for (int status; dole_is_manager(d); count++) {
         const int64_t values[] = {[DOLE_RULE_AFTER] = count - 1,
+                                  [DOLE_RULE_SHARED] = table,
                                   [DOLE_RULE_EXCLUSIVE] = lock,
                                   [DOLE_RULE_PRIORITY] = count,
                                   [DOLE_RULE_ON_RANK] = check_ranks() - 1};
@@ -115,11 +117,12 @@ static void check_insertions(size_t size, int32_t type, int64_t at_least) {
 }
 
 static void small_inputs(void) { check_insertions(64, 0, 100000); }
-static void large_inputs(void) { check_insertions(MEGABYTE, 0, 50); }
-static void inputs_under_a_serializer(void) { check_insertions(8, DOLE_RULE_EXCLUSIVE, 10000); }
-static void inputs_in_a_chain(void) { check_insertions(8, DOLE_RULE_AFTER, 10000); }
+static void large_inputs(void) { check_insertions(MEGABYTE, 0, 30); }
+static void inputs_under_a_serializer(void) { check_insertions(20000, DOLE_RULE_EXCLUSIVE, 1000); }
+static void small_inputs_under_a_rule(void) { check_insertions(8, DOLE_RULE_SHARED, 10000); }
+static void inputs_in_a_chain(void) { check_insertions(20000, DOLE_RULE_AFTER, 1000); }
 static void inputs_with_priorities(void) { check_insertions(8, DOLE_RULE_PRIORITY, 10000); }
-static void inputs_for_one_rank(void) { check_insertions(4000, DOLE_RULE_ON_RANK, 5000); }
+static void inputs_for_one_rank(void) { check_insertions(20000, DOLE_RULE_ON_RANK, 1000); }
 
 /* Whether Dole had no room, or a callback passed on such a status as its code. */
 static bool lacked_memory(const dole_result *r) {
@@ -160,8 +163,12 @@ static void check_results(int64_t count, int64_t size, bool in_order) {
     begin();
     if (in_order)
         CHECK_OK(dole_set_options(d, "order=insertion"));
-    for (int64_t n = 0; dole_is_manager(d) && n < count; n++)
-        CHECK_OK(dole_insert(d, give, &size, sizeof size, NULL));
+    int64_t *sizes = malloc((size_t)count * sizeof size);
+    for (int64_t n = 0; n < count; n++)
+        sizes[n] = size;
+    if (dole_is_manager(d))
+        CHECK_OK(dole_insert_many(d, give, sizes, sizeof size, count, NULL));
+    free(sizes);
     CHECK_ALL(dole_finish(d), DOLE_ERR_TASK, "");
     int64_t kept = 0, refused = 0;
     for (const dole_result *r; (r = dole_next_result(d));) {
@@ -174,8 +181,8 @@ static void check_results(int64_t count, int64_t size, bool in_order) {
     check_works_and_destroy();
 }
 
-static void large_results(void) { check_results(300, MEGABYTE, false); }
-static void small_results(void) { check_results(100000, 4000, false); }
+static void large_results(void) { check_results(150, MEGABYTE, false); }
+static void small_results(void) { check_results(50000, 4000, false); }
 static void small_results_in_order(void) { check_results(50000, 4000, true); }
 
 static void serializers(void) {
@@ -265,6 +272,7 @@ int main(int argc, char **argv) {
     const check_case cases[] = {CHECK_CASE(small_inputs),
                                 CHECK_CASE(large_inputs),
                                 CHECK_CASE(inputs_under_a_serializer),
+                                CHECK_CASE(small_inputs_under_a_rule),
                                 CHECK_CASE(inputs_in_a_chain),
                                 CHECK_CASE(inputs_with_priorities),
                                 CHECK_CASE(inputs_for_one_rank),

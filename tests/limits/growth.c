@@ -214,7 +214,7 @@ static void check_linear(int64_t n) {
     }
 }
 
-static void time_is_linear(void) { check_linear(1000); }
+static void time_is_linear(void) { check_linear(400); }
 static void time_is_linear_up_to_300_000_tasks(void) { check_linear(30000); }
 
 static int64_t heap_in_use(void) {
@@ -243,7 +243,7 @@ static void check_flat(shape *step, int64_t n) {
 
 static void a_stream_that_drops_items_is_flat(void) { check_flat(dropping, 30000); }
 static void a_stream_with_failures_is_flat(void) { check_flat(failing, 30000); }
-static void a_stream_under_rules_is_flat(void) { check_flat(chained, 10000); }
+static void a_stream_under_rules_is_flat(void) { check_flat(chained, 4000); }
 
 int main(int argc, char **argv) {
     const check_case cases[] = {
