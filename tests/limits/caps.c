@@ -11,6 +11,7 @@ enum { MEGABYTE = 1 << 20, ROOM = 64 * MEGABYTE };
 static dole_distributor *d;
 static dole_kind echo, give, spawn, split;
 static dole_serializer lock, table;
+static void *ballast;
 static const char zeros[MEGABYTE];
 
 static int64_t number_in(const void *bytes) { return *(const int64_t *)bytes; }
@@ -48,6 +49,19 @@ static void allow(rlim_t bytes) {
     CHECK_EQ(setrlimit(RLIMIT_AS, &limit), 0);
 }
 
+/* Adds a block to a list of them, if there is room. */
+static bool take(void **list, size_t size) {
+    void **block = malloc(size);
+    if (block)
+        *block = *list, *list = block;
+    return block;
+}
+
+static void give_back(void **list) {
+    for (void *block; (block = *list); free(block))
+        *list = *(void **)block;
+}
+
 static void begin(void) {
     CHECK_OK(dole_create(MPI_COMM_WORLD, "on_error=continue", &d));
     CHECK_OK(dole_register(d, "echo", run_echo, NULL, &echo));
@@ -56,7 +70,10 @@ static void begin(void) {
     CHECK_OK(dole_register(d, "split", run_split, NULL, &split));
     CHECK_OK(dole_serializer_create(d, 1, &lock));
     CHECK_OK(dole_serializer_create(d, DOLE_UNLIMITED, &table));
+    /* What earlier cases have left free on the heap would add to the room. */
     malloc_trim(0);
+    for (size_t n = mallinfo2().fordblks >> 16; n > 0; n--)
+        CHECK(take(&ballast, 1 << 16));
     unsigned long pages;
     FILE *sizes = fopen("/proc/self/statm", "r");
     CHECK(sizes && fscanf(sizes, "%lu", &pages) == 1 && fclose(sizes) == 0);
@@ -66,6 +83,7 @@ static void begin(void) {
 static void destroy(void) {
     CHECK_OK(dole_destroy(&d));
     allow(RLIM_INFINITY);
+    give_back(&ballast);
 }
 
 /* Collective. Every insertion has its number as its input, and must give it back once. */
@@ -250,18 +268,15 @@ static void the_program_itself_takes_all_the_room(void) {
     begin();
     int64_t count = 0;
     if (dole_is_manager(d)) {
-        void **taken = NULL;
-        for (size_t size = MEGABYTE; size >= sizeof *taken; size /= 2)
-            for (void **next; (next = malloc(size)); taken = next)
-                *next = taken;
+        void *taken = NULL;
+        for (size_t size = MEGABYTE; size >= sizeof taken; size /= 2)
+            while (take(&taken, size)) {
+            }
         const dole_rule alone = {DOLE_RULE_EXCLUSIVE, lock};
         int status;
         while ((status = dole_insert_with(d, echo, &count, 8, &alone, 1, NULL)) == DOLE_OK)
             count++;
-        for (void **next; taken; taken = next) {
-            next = *taken;
-            free(taken);
-        }
+        give_back(&taken);
         CHECK_STATUS(status, DOLE_ERR_MEMORY, "memory");
     }
     check_all_echoed(0, count);
