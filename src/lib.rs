@@ -23,5 +23,7 @@ mod pulse;
 mod rank;
 mod resume;
 mod schedule;
+#[cfg(test)]
+mod simulation;
 mod team;
 mod transport;

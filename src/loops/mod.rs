@@ -18,8 +18,6 @@ mod run;
 mod shape;
 mod start;
 mod stride;
-#[cfg(test)]
-mod tests;
 
 pub use failures::Failure;
 pub use outputs::{Outputs, Variable};

@@ -5,8 +5,6 @@ mod callback;
 mod session;
 mod step;
 mod task;
-#[cfg(test)]
-mod tests;
 
 pub use session::{Goal, Tasks};
 pub use task::Task;

@@ -8,3 +8,5 @@ mod rig;
 mod rules;
 mod scale;
 mod turns;
+
+pub use super::rules::RANKS;

@@ -1,0 +1,288 @@
+//! Loops of every form: each item runs once, each result arrives, and each loop ends.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::{Lengths, Player, Setup, Shared, number_in};
+use crate::dice::{Dice, for_each_seed};
+use crate::error::{Result, Status};
+use crate::loops::{Buffers, Outputs, OwnItems, Shape};
+use crate::transport::clock::{MILLISECOND, SECOND};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Each,
+    Ranges,
+    Reduce,
+    InPlace,
+    Owned,
+    OwnedRanges,
+}
+
+const FORMS: [Form; 6] =
+    [Form::Each, Form::Ranges, Form::Reduce, Form::InPlace, Form::Owned, Form::OwnedRanges];
+
+/// Collective: a loop of `count` items. Checks the results if
+/// it succeeds.
+pub fn run_loop(
+    player: &mut Player,
+    form: Form,
+    count: u64,
+    size: usize,
+    mut body: impl FnMut(u64) -> i32,
+) -> Result<()> {
+    let (rank, ranks) = (player.rank() as u64, player.d.context.team.place().ranks as u64);
+    let (loops, context) = (&mut player.d.loops, &mut player.d.context);
+    let shape =
+        Shape { name: "loop", begin: 0, end: count as i64, grain: 0, size, body: form as usize };
+    let result_of = |item: u64, into: &mut [u8]| {
+        into[..size].iter_mut().zip(item..).for_each(|(byte, n)| *byte = n as u8)
+    };
+    let check = |results: &[u8], first: u64| {
+        let mut expected = vec![0; size];
+        for (result, item) in results.chunks(size.max(1)).zip(first..) {
+            result_of(item, &mut expected);
+            assert!(result == expected, "item {item} has another's result");
+        }
+    };
+    let mut run = |items: std::ops::Range<i64>, results: &mut [u8]| {
+        let mut codes = items.zip(0..).map(|(item, n)| {
+            (result_of(item as u64, &mut results[n * size..]), body(item as u64)).1
+        });
+        codes.find(|&code| code != 0).unwrap_or(0)
+    };
+    match form {
+        Form::Each | Form::Ranges => {
+            let mut results = vec![0; if rank % 3 == 1 { 0 } else { count as usize * size }];
+            let array = (rank % 3 != 1).then_some(&mut results[..]);
+            match form {
+                Form::Each => loops.for_each(context, shape, Ok(()), array, |item, result| {
+                    run(item..item + 1, result)
+                })?,
+                _ => loops.for_ranges(context, shape, Ok(()), array, |begin, end, results| {
+                    run(begin..end, results)
+                })?,
+            }
+            check(&results, 0);
+        }
+        Form::Reduce => {
+            // The first and the last item, which must join in order.
+            let (mut total, mut scratch) = ([0; 16], vec![0; size]);
+            let block = |begin: i64, end: i64, value: &mut [u8]| {
+                value.copy_from_slice(bytemuck::bytes_of(&[begin, end]));
+                run(begin..end, &mut scratch)
+            };
+            let combine = |into: &mut [u8], from: &[u8]| {
+                if into[8..] == from[..8] {
+                    into[8..].copy_from_slice(&from[8..])
+                } else {
+                    into.fill(0xff)
+                }
+            };
+            loops.reduce(
+                context,
+                Shape { grain: 1, size: 16, ..shape },
+                Ok(()),
+                &mut total,
+                block,
+                combine,
+            )?;
+            assert_eq!(total, bytemuck::cast::<_, [u8; 16]>([0, count]));
+        }
+        Form::InPlace => {
+            loops.begin(context, Shape { size: 0, ..shape }, Ok(Outputs::default()), false)?;
+            let mut code = 0;
+            while code == 0
+                && let Some(chunk) = loops.next_chunk(context, 0)?
+            {
+                code = run(chunk.clone(), &mut vec![0; chunk.count() * size]);
+            }
+            loops.end(context, "end", code, Ok(()), None)?;
+        }
+        Form::Owned | Form::OwnedRanges => {
+            // The later ranks own more, and the first few none.
+            let start = |rank: u64| count * rank.pow(3) / ranks.pow(3);
+            let items = Vec::from_iter(start(rank)..start(rank + 1));
+            let mut results = vec![0; items.len() * size];
+            let buffers = Buffers::Apart(bytemuck::cast_slice(&items), &mut results);
+            let own =
+                OwnItems { count: items.len() as u64, input_size: 8, result_size: size, buffers };
+            loops.balance(
+                context,
+                Shape { end: 0, ..shape },
+                Ok(own),
+                form == Form::OwnedRanges,
+                |count, buffers| {
+                    let Buffers::Apart(inputs, results) = buffers else { unreachable!() };
+                    run(number_in(inputs) as i64..(number_in(inputs) + count) as i64, results)
+                },
+            )?;
+            check(&results, start(rank));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_item_runs_once_and_each_result_arrives() {
+    for_each_seed(0..1200, |seed| {
+        let dice = &mut Dice::new(seed);
+        let options = dice.pick(&[
+            "",
+            "",
+            "",
+            "chunk=7",
+            "schedule=static",
+            "schedule=static, chunk=3",
+            "schedule=dynamic",
+            "schedule=guided",
+        ]);
+        let (setup, lengths) = (Setup::random(dice, options), Lengths::random(dice));
+        let loops = [(); 2].map(|()| {
+            (dice.pick(&FORMS), dice.pick(&[0, 1, 5, 60, 700]), dice.pick(&[0, 3, 8, 2000, 40_000]))
+        });
+        let runs: Shared<BTreeMap<(usize, u64), u32>> = Rc::default();
+        let log = runs.clone();
+        // The first loop comes again, and starts from what it measured.
+        let loops = [loops[0], loops[1], loops[0]].map(|(form, count, size)| {
+            (form, count, if count > 60 { size.min(2000) } else { size })
+        });
+        setup.run(move |player| {
+            for (n, (form, count, size)) in loops.into_iter().enumerate() {
+                let process = player.process.clone();
+                let body = |item| {
+                    *log.borrow_mut().entry((n, item)).or_default() += 1;
+                    process.work(lengths.of(item));
+                    0
+                };
+                run_loop(player, form, count, size, body).unwrap();
+            }
+        });
+        assert_eq!(
+            runs.borrow().len() as u64,
+            loops.iter().map(|(_, count, _)| count).sum::<u64>()
+        );
+        assert!(runs.borrow().values().all(|&times| times == 1));
+    });
+}
+
+#[test]
+fn a_failure_or_the_deadline_ends_the_loop_alike_on_every_rank() {
+    let mut seen = BTreeMap::<_, u32>::new();
+    for_each_seed(0..800, |seed| {
+        let dice = &mut Dice::new(seed);
+        let (on_error, retries) = (dice.pick(&["stop", "continue"]), dice.below(3));
+        let mut setup = Setup::random(dice, &format!("on_error={on_error}, retries={retries}"));
+        setup.options.deadline = dice.one_in(3).then(|| 1 << (18 + dice.below(10)));
+        let (form, lengths, failing, has_deadline) = (
+            dice.pick(&FORMS),
+            Lengths::random(dice),
+            dice.below(400) as u64,
+            setup.options.deadline.is_some(),
+        );
+        let outcomes = setup.run(move |player| {
+            let process = player.process.clone();
+            let outcome = run_loop(player, form, 300, 8, |item| {
+                (process.work(lengths.of(item)), i32::from(item == failing)).1
+            });
+            player.d.set_options(Ok("deadline=no")).unwrap();
+            run_loop(player, form, 50, 8, |_| 0).unwrap();
+            outcome
+        });
+        assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]));
+        let status = outcomes[0].clone().err().map(|error| error.status);
+        assert!(
+            status == (failing < 300).then_some(Status::Task)
+                || (has_deadline && status == Some(Status::Deadline)),
+            "{outcomes:?}"
+        );
+        *seen.entry(status.map(|status| status as i32)).or_default() += 1;
+    });
+    assert_eq!(seen.len(), 3, "{seen:?}");
+}
+
+#[test]
+fn what_fails_on_a_broken_rank_succeeds_elsewhere() {
+    for_each_seed(0..300, |seed| {
+        let dice = &mut Dice::new(seed);
+        let setup = Setup::random(dice, "retries=1, manager_works=yes");
+        let (broken, form) =
+            (dice.below(setup.ranks()), dice.pick(&[Form::Each, Form::Reduce, Form::Owned]));
+        if setup.ranks() > 1 {
+            let failures = setup.run(move |player| {
+                let (process, mut failures) = (player.process.clone(), 0);
+                run_loop(player, form, 400, 8, |_| {
+                    failures += i32::from(process.rank() == broken);
+                    if process.rank() == broken { 1 } else { (process.work(MILLISECOND), 0).1 }
+                })
+                .unwrap();
+                failures
+            });
+            assert!(failures[broken] <= 40, "it drew {}", failures[broken]);
+        }
+    });
+}
+
+/// The share of the ranks' time that went into items, in each of `calls` loops of `cost`.
+fn efficiencies(
+    setup: Setup,
+    form: Form,
+    count: u64,
+    cost: fn(u64) -> u64,
+    calls: usize,
+) -> Vec<f64> {
+    let ideal = (0..count).map(cost).sum::<u64>() as f64 / setup.ranks() as f64;
+    let times = setup.run(move |player| {
+        let process = player.process.clone();
+        Vec::from_iter((0..calls).map(|_| {
+            let began = process.time();
+            run_loop(player, form, count, 0, |item| (process.work(cost(item)), 0).1).unwrap();
+            process.time() - began
+        }))
+    });
+    times[0].iter().map(|&time| ideal / time as f64).collect()
+}
+
+#[test]
+fn a_band_of_costly_items_is_shared_between_hosts() {
+    let cost = |item| if (9000..9400).contains(&item) { 5 * MILLISECOND } else { 10 };
+    for (hosts, has_window) in
+        [(&[1; 8][..], false), (&[1; 8], true), (&[2; 4], false), (&[8], false)]
+    {
+        for form in [Form::Each, Form::Ranges, Form::Reduce, Form::InPlace, Form::Owned] {
+            let found = efficiencies(Setup::of(hosts, has_window, ""), form, 24_000, cost, 3);
+            assert!(
+                found[0] > 0.4 && found[1] > 0.8 && found[2] > 0.8,
+                "{hosts:?} {form:?}: {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_others_go_on_while_any_one_rank_is_in_a_long_callback() {
+    for (hosts, least) in [(&[1; 8][..], 0.8), (&[2; 4], 0.95), (&[8], 0.95)] {
+        for (slow, form) in
+            [(0, Form::Each), (5, Form::Each), (0, Form::Reduce), (2, Form::InPlace)]
+        {
+            let ended = Setup::of(hosts, false, "").run(move |player| {
+                let (process, mut in_time, mut is_first) = (player.process.clone(), 0, true);
+                run_loop(player, form, 800, 30_000, |_| {
+                    process.work(if std::mem::take(&mut is_first) && process.rank() == slow {
+                        2 * SECOND
+                    } else {
+                        10 * MILLISECOND
+                    });
+                    in_time += u32::from(process.time() < 2 * SECOND);
+                    0
+                })
+                .unwrap();
+                in_time
+            });
+            assert!(
+                f64::from(ended.iter().sum::<u32>()) >= least * 800.0,
+                "{hosts:?} {slow} {form:?}: {ended:?}"
+            );
+        }
+    }
+}
