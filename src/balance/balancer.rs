@@ -2,89 +2,34 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use super::batch::Batch;
+use super::courier::{Courier, LastTry, Purpose, Tidings, Wish};
+use super::giver::{Giver, Means};
 use super::hunger::Hunger;
 use super::policy::{Giving, Policy};
 use super::queue::Queue;
-use super::retries::{LastTry, Retries};
+use super::retries::{Prospects, Retries};
 use super::shelf::{self, Shelf};
-use super::values::{Name, Packed, Values};
-use super::wishes::{Recipient, Stock, Wish, Wishes};
+use super::stock::{Recipient, Stock, Supply};
+use super::values::Values;
 use super::{Sizes, Work};
 use crate::host::{End, Header, Seats};
-use crate::team::{Team, Topic, tree};
-use crate::transport::{LINE, Letter, Place, Region};
-
-/// The payloads of one gift to a host of one rank. Other hosts get what fits in a ring.
-const GIFT_BYTES: usize = 1 << 20;
-
-/// Work behind a rank's queue, which takes the form of batches only when it is wanted.
-pub trait Supply {
-    fn count(&self) -> u64 {
-        0
-    }
-
-    /// Roughly the header of what [`Supply::draw`] would give.
-    fn peek(&mut self) -> Option<Header> {
-        None
-    }
-
-    fn draw(&mut self) -> Option<Batch> {
-        None
-    }
-
-    /// The bytes of all that it has, unless some of that is not to be held ahead.
-    fn bytes(&self) -> Option<usize> {
-        None
-    }
-
-    /// Copies a batch's payloads from their owner's array.
-    fn load(&mut self, _: &mut Batch) {}
-}
-
-impl Supply for () {}
-
-#[derive(Serialize, Deserialize)]
-enum Message {
-    Wish(Wish),
-    Sated,
-    Work { epoch: u64, purpose: Purpose, batches: Vec<Packed> },
-    Verdict { attempt: LastTry, succeeded: bool },
-    Value(Name),
-    Forget(Name),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Purpose {
-    /// For the receiver's host, or for all hosts below it too.
-    Gift {
-        for_subtree: bool,
-    },
-    /// It must run on the receiver.
-    Pinned,
-    LastTry(LastTry),
-}
+use crate::team::{Team, tree};
+use crate::transport::{LINE, Place, Region};
 
 pub struct Balancer {
+    work: Work,
     queue: Queue,
     seats: Seats,
-    sizes: Sizes,
-    epoch: u64,
-    wishes: Wishes,
+    shelf: Shelf,
+    courier: Courier,
+    giver: Giver,
     hunger: Hunger,
     is_resting: bool,
-    is_asking: bool,
-    /// Set from a gift until the next callback ends, and whether it was for the subtree. The giver
-    /// has probably served the same wishes that stand here.
-    fresh_gift: Option<bool>,
-    shelf: Shelf,
-    values: Values,
+    /// Whether it asks other hosts on its mates' behalf.
+    is_asker: bool,
     retries: Retries,
     pinned: VecDeque<Batch>,
-    /// Spreads pushes and last attempts.
-    turn: usize,
 }
 
 impl Balancer {
@@ -94,20 +39,17 @@ impl Balancer {
 
     pub fn new(region: &mut Region, sizes: Sizes, place: &Place) -> Balancer {
         Balancer {
+            work: sizes.work,
             queue: Queue::new(region.carve(Queue::room(&sizes, place.seats)), sizes, place),
             seats: Seats::new(region.carve(Seats::room(place.seats))),
-            sizes,
-            epoch: 0,
-            wishes: Wishes::default(),
+            shelf: Shelf::new(sizes.work),
+            courier: Courier::new(sizes.work),
+            giver: Giver::new(sizes),
             hunger: Hunger::default(),
             is_resting: false,
-            is_asking: false,
-            fresh_gift: None,
-            shelf: Shelf::new(sizes.work),
-            values: Values::default(),
+            is_asker: false,
             retries: Retries::default(),
             pinned: VecDeque::new(),
-            turn: place.rank,
         }
     }
 
@@ -123,7 +65,7 @@ impl Balancer {
 
     #[inline]
     pub fn values(&mut self) -> &mut Values {
-        &mut self.values
+        self.courier.values()
     }
 
     #[inline]
@@ -146,20 +88,19 @@ impl Balancer {
         &mut self.pinned
     }
 
-    /// Requests of earlier epochs lapse.
+    /// Wishes of earlier epochs lapse.
     #[inline]
     pub fn set_epoch(&mut self, epoch: u64) {
-        if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            self.wishes.lapse();
+        if self.courier.set_epoch(epoch) {
+            self.giver.lapse();
             self.hunger.forget_giver();
             self.retries.reset();
-            self.fresh_gift = None;
         }
     }
 
     /// Tells this rank's mates that it takes work, and has published what it starts with.
     pub fn arrive(&mut self, place: &Place) {
-        self.seats.set_epoch(place.seat, self.epoch);
+        self.seats.set_epoch(place.seat, self.courier.epoch());
     }
 
     /// This rank takes no more work.
@@ -168,163 +109,93 @@ impl Balancer {
         self.seats.set_epoch(team.place().seat, 0);
     }
 
+    fn has_arrived(&self, seat: usize) -> bool {
+        self.seats.epoch(seat) >= self.courier.epoch()
+    }
+
     pub fn mates_present(&self, place: &Place) -> usize {
-        (0..place.seats)
-            .filter(|&seat| seat != place.seat && self.seats.epoch(seat) >= self.epoch)
-            .count()
+        (0..place.seats).filter(|&seat| seat != place.seat && self.has_arrived(seat)).count()
     }
 
     /// Whether the hosts just below this one have all asked for work.
     pub fn children_have_come(&self, team: &Team) -> bool {
-        let has_come = |child| self.wishes.askers().iter().any(|&(host, _)| host == child);
+        let has_come = |child| self.giver.askers().iter().any(|&(host, _)| host == child);
         tree::children(team.roster(), team.place().host).all(has_come)
     }
 
     #[inline]
     pub fn some_are_idle(&self) -> bool {
-        !self.wishes.standing().is_empty() || self.seats.idle() > 0
+        self.giver.has_wishes() || self.seats.idle() > 0
     }
 
     /// Whether any rank has wanted work of this host in this epoch.
     #[inline]
     pub fn has_demand(&self) -> bool {
-        self.seats.has_demand(self.epoch)
-    }
-
-    fn send(&self, team: &Team, to: usize, message: &Message, body: &[bytes::Bytes]) {
-        let topic = if self.sizes.work == Work::Loops { Topic::LoopWork } else { Topic::TaskWork };
-        team.mail().send(to, topic, message, body);
-    }
-
-    fn send_work(
-        &mut self,
-        team: &Team,
-        to: usize,
-        purpose: Purpose,
-        batches: Vec<Batch>,
-        has: &[Name],
-    ) {
-        if let Purpose::Gift { .. } = purpose {
-            self.wishes.note_sent(to);
-        }
-        let is_own_job = |batch: &&Batch| {
-            batch.header.has(super::JOB) && batch.header.owner as usize == team.place().rank
-        };
-        batches.iter().filter(is_own_job).for_each(|job| self.values.lend(job));
-        let (batches, body) = self.values.pack(batches, to, has);
-        self.send(team, to, &Message::Work { epoch: self.epoch, purpose, batches }, &body);
+        self.seats.has_demand(self.courier.epoch())
     }
 
     /// Takes in the letters that have been fetched, and says whether there were any.
+    #[inline]
     pub fn read_mail(&mut self, team: &Team) -> bool {
-        let topic = if self.sizes.work == Work::Loops { Topic::LoopWork } else { Topic::TaskWork };
         let mut any = false;
-        while let Some(Letter { from, message, body }) = team.mail().next(topic) {
+        while let Some((from, tidings)) = self.courier.next(team) {
             any = true;
-            match message {
-                Message::Wish(wish) if wish.epoch == self.epoch => {
-                    let host = team.roster().host_of(from);
-                    self.wishes.add(
-                        from,
-                        host,
-                        tree::parent(host) == Some(team.place().host),
-                        wish,
-                    );
-                    self.seats.note_demand(self.epoch);
+            match tidings {
+                Tidings::Wish { wish, is_crossed } => {
+                    self.giver.note_asker(team, from, Some(wish).filter(|_| !is_crossed));
+                    self.seats.note_demand(self.courier.epoch());
                 }
-                Message::Wish(_) => {}
-                Message::Sated => _ = self.wishes.withdraw(from),
-                Message::Work { epoch, purpose, batches } => {
-                    let (batches, values) = self.values.unpack(batches, body);
-                    if let Purpose::Gift { .. } = purpose {
-                        self.wishes.note_had(from);
-                        self.share_values(team, from, values);
-                    }
-                    // Only a loop that was stopped leaves work on its way.
-                    if epoch == self.epoch || self.sizes.work == Work::Tasks {
-                        self.accept(team, from, purpose, batches);
-                    }
-                }
-                Message::Verdict { attempt, succeeded } => {
-                    self.retries.note_verdict(attempt, succeeded)
-                }
-                Message::Value(name) => _ = body.map(|bytes| self.values.keep(name, bytes)),
-                Message::Forget(name) => self.forget(team, name),
+                Tidings::Sated => _ = self.giver.withdraw(from),
+                Tidings::Work(purpose, batches) => self.accept(team, from, purpose, batches),
+                Tidings::Verdict(attempt, succeeded) => self.retries.note_verdict(attempt, succeeded),
+                Tidings::Nothing => {}
             }
         }
         any
     }
 
     fn accept(&mut self, team: &Team, from: usize, purpose: Purpose, batches: Vec<Batch>) {
-        for batch in batches {
-            match purpose {
-                Purpose::Gift { .. } => self.queue.push(batch),
-                Purpose::Pinned => self.pinned.push_back(batch),
-                Purpose::LastTry(attempt) => self.retries.hold(attempt, batch, team.now()),
+        match purpose {
+            Purpose::Pinned => self.pinned.extend(batches),
+            Purpose::LastTry(attempt) => {
+                batches.into_iter().for_each(|batch| self.retries.hold(attempt, batch, team.now()))
             }
-        }
-        if let Purpose::Gift { for_subtree } = purpose {
-            self.fresh_gift = Some(for_subtree);
-            self.hunger.note_giver(from);
-            self.hunger.strike(from);
-            self.stop_seeking(team);
-        }
-    }
-
-    /// A value that much of this host is about to read crosses to it once, and is copied here.
-    fn share_values(&mut self, team: &Team, from: usize, values: Vec<(Name, usize)>) {
-        let (place, roster) = (team.place(), team.roster());
-        let is_popular = |readers| {
-            readers > 1 && 2 * readers >= place.seats && roster.host_of(from) != place.host
-        };
-        for (name, _) in values.into_iter().filter(|&(_, readers)| is_popular(readers)) {
-            for mate in roster.members(place.host).filter(|&rank| rank != place.rank) {
-                if let Some(bytes) = self.values.give(name, mate) {
-                    self.send(team, mate, &Message::Value(name), &[bytes]);
-                }
+            // It stays the asker until it has published the gift, or a mate would ask for more.
+            Purpose::Gift { for_subtree } => {
+                batches.into_iter().for_each(|batch| self.queue.push(batch));
+                self.giver.set_fresh_gift(Some(for_subtree));
+                self.hunger.note_giver(from);
+                self.hunger.strike(from);
+                self.stop_resting(team);
             }
-        }
-    }
-
-    fn forget(&mut self, team: &Team, name: Name) {
-        for rank in self.values.forget(name) {
-            self.send(team, rank, &Message::Forget(name), &[]);
         }
     }
 
     /// For an owner: frees the large values that no job needs, on every rank.
     #[inline]
     pub fn free_values(&mut self, team: &Team) {
-        while let Some(name) = self.values.next_unwanted() {
-            self.forget(team, name);
-        }
+        self.courier.free_values(team);
     }
 
     pub fn pin(&mut self, team: &Team, rank: usize, batch: Batch) {
         match rank == team.place().rank {
             true => self.pinned.push_back(batch),
-            false => self.send_work(team, rank, Purpose::Pinned, vec![batch], &[]),
+            false => self.courier.send_work(team, rank, Purpose::Pinned, vec![batch], &[]),
         }
     }
 
     pub fn give(&mut self, team: &Team, rank: usize, batches: Vec<Batch>) {
-        self.send_work(team, rank, Purpose::Gift { for_subtree: false }, batches, &[]);
+        self.courier.send_work(team, rank, Purpose::Gift { for_subtree: false }, batches, &[]);
     }
 
-    fn recipient(
-        &self,
-        team: &Team,
-        host: usize,
-        for_subtree: bool,
-        idle: u64,
-        jobs: u64,
-    ) -> Recipient {
-        let (roster, seats) = (team.roster(), team.roster().seats(host));
-        let is_child = tree::parent(host) == Some(team.place().host);
-        let (hosts, ranks) =
-            if for_subtree && is_child { tree::subtree(roster, host) } else { (1, seats) };
-        let bytes = if seats == 1 { GIFT_BYTES } else { self.sizes.ring(1, seats).bytes };
-        Recipient { ranks: ranks as u64, idle, jobs, bytes: (hosts * bytes) as u64 }
+    fn giver<'a>(
+        &'a mut self,
+        team: &'a Team,
+        policy: &'a Policy,
+        supply: &'a mut dyn Supply,
+    ) -> (&'a mut Giver, Means<'a>) {
+        let Balancer { giver, queue, seats, courier, .. } = self;
+        (giver, Means { team, policy, queue, supply, seats, courier })
     }
 
     /// Gives to the hosts that have asked, and to idle mates what is too large for the ring.
@@ -332,146 +203,22 @@ impl Balancer {
     pub fn serve(&mut self, team: &Team, policy: &Policy, supply: &mut dyn Supply) -> bool {
         let fed_mates = self.seats.idle() > 0
             && self.queue.is_blocked()
-            && self.feed_mates(team, policy, supply);
-        fed_mates | (!self.wishes.standing().is_empty() && self.grant_wishes(team, policy, supply))
-    }
-
-    fn feed_mates(&mut self, team: &Team, policy: &Policy, supply: &mut dyn Supply) -> bool {
-        let (place, mut any) = (team.place(), false);
-        let kept = u64::from(policy.works);
-        for seat in (0..place.seats).filter(|&seat| seat != place.seat && policy.is_worth_moving())
-        {
-            if self.queue.private() + supply.count() <= kept {
-                break;
-            }
-            self.queue.put_back(Vec::from_iter(
-                (self.queue.private() == 0).then(|| supply.draw()).flatten(),
-            ));
-            if self.queue.private() > 0 && self.seats.wake(seat) {
-                let mut hand = self.queue.take_front(1);
-                hand.iter_mut()
-                    .filter(|batch| batch.header.has(super::AT_HOME))
-                    .for_each(|batch| supply.load(batch));
-                self.give(team, team.roster().rank_at(place.host, seat), hand);
-                any = true;
-            }
+            && policy.is_worth_moving()
+            && Giver::feed_mates(self.giver(team, policy, supply).1);
+        if !self.giver.has_wishes() {
+            return fed_mates;
         }
-        any
-    }
-
-    fn grant_wishes(&mut self, team: &Team, policy: &Policy, supply: &mut dyn Supply) -> bool {
-        let (place, roster) = (team.place(), team.roster());
         if self.queue.private() + supply.count() <= 1 {
             self.unshelve(team);
         }
-        let for_subtree = policy.giving == Giving::AsSource || self.fresh_gift == Some(true);
-        let is_due = |host| {
-            self.fresh_gift.is_none()
-                || !policy.works
-                || (for_subtree && tree::parent(host) == Some(place.host))
-        };
-        let wishes =
-            self.wishes.standing().iter().filter(|(rank, _)| is_due(roster.host_of(*rank)));
-        let (ranks, recipients): (Vec<usize>, Vec<Recipient>) = wishes
-            .map(|(rank, wish)| {
-                (
-                    *rank,
-                    self.recipient(
-                        team,
-                        roster.host_of(*rank),
-                        for_subtree,
-                        wish.idle,
-                        wish.appetite,
-                    ),
-                )
-            })
-            .unzip();
-        let Some(stock) =
-            Stock::survey(&mut self.queue, supply, true).filter(|_| !ranks.is_empty())
-        else {
-            return false;
-        };
-        let own = match self.fresh_gift {
-            Some(true) => {
-                tree::subtree(roster, place.host).1 as u64
-                    - recipients
-                        .iter()
-                        .map(|to| to.ranks)
-                        .sum::<u64>()
-                        .min(tree::subtree(roster, place.host).1 as u64)
-            }
-            _ => (place.seats - usize::from(!policy.works)) as u64,
-        };
-        let mut shares = stock.shares(policy, own, place.ranks as u64, &recipients);
-        let mut served = Vec::new();
-        for (&rank, share) in ranks.iter().zip(&mut shares) {
-            let wish = (*share > 0).then(|| self.wishes.withdraw(rank)).flatten();
-            let request = |wish: &Wish| wish.spell << 32 | rank as u64;
-            let wish =
-                wish.filter(|wish| self.seats.begin_serving(roster.host_of(rank), request(wish)));
-            *share = if wish.is_some() { *share } else { 0 };
-            served.push(wish);
-        }
-        if shares.iter().all(|&share| share == 0) {
-            return false;
-        }
-        let hands = stock.cut(policy, own, &recipients, &shares);
-        // A hand that mates have emptied meanwhile is sent too, so that its host asks afresh.
-        for (((rank, wish), hand), to) in ranks.into_iter().zip(served).zip(hands).zip(recipients) {
-            let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
-            wish.into_iter().zip([hand]).for_each(|(wish, hand)| {
-                self.send_work(team, rank, Purpose::Gift { for_subtree }, hand, &wish.values)
-            });
-        }
-        true
+        let (giver, means) = self.giver(team, policy, supply);
+        giver.grant_wishes(means) | fed_mates
     }
 
-    /// For a source that is about to work: gives the hosts just below all but `keep` of its private
-    /// items, unasked, if that is a small matter.
-    pub fn push(
-        &mut self,
-        team: &Team,
-        policy: &Policy,
-        keep: u64,
-        supply: &mut dyn Supply,
-    ) -> bool {
-        let children = tree::children(team.roster(), team.place().host);
-        let mut to = Vec::from_iter(
-            self.wishes.askers().iter().copied().filter(|(host, _)| children.contains(host)),
-        );
-        to.sort_unstable();
-        let turn = self.turn % to.len().max(1);
-        to.rotate_left(turn);
-        let recipients = Vec::from_iter(
-            to.iter().map(|&(host, _)| self.recipient(team, host, true, 0, u64::MAX)),
-        );
-        let room: u64 = recipients.iter().map(|to| to.bytes).sum();
-        let fits = supply.bytes().is_some_and(|bytes| {
-            bytes as u64 <= room && (bytes + self.queue.private_bytes()) as u64 <= room
-        });
-        if !fits || to.is_empty() || self.queue.private() + supply.count() <= keep {
-            return false;
-        }
-        std::iter::from_fn(|| supply.draw()).for_each(|batch| self.queue.push(batch));
-        let (mut left, mut among) =
-            (self.queue.private() - keep, recipients.iter().map(|to| to.ranks).sum::<u64>());
-        self.turn += (left % to.len() as u64) as usize;
-        let mut shares = vec![keep];
-        for recipient in &recipients {
-            shares.push(
-                (u128::from(left) * u128::from(recipient.ranks)).div_ceil(among.into()) as u64
-            );
-            (left, among) = (left - shares[shares.len() - 1], among - recipient.ranks);
-        }
-        let mut hands = self.queue.deal(&shares, policy.piece());
-        self.queue.put_back(hands.remove(0));
-        for (((host, rank), hand), to) in
-            to.into_iter().zip(hands).zip(recipients).filter(|((_, hand), _)| !hand.is_empty())
-        {
-            let for_subtree = to.ranks > team.roster().seats(host) as u64;
-            self.send_work(team, rank, Purpose::Gift { for_subtree }, hand, &[]);
-        }
-        true
+    /// See [`Giver::push`].
+    pub fn push(&mut self, team: &Team, policy: &Policy, keep: u64, supply: &mut dyn Supply) -> bool {
+        let (giver, means) = self.giver(team, policy, supply);
+        giver.push(means, keep)
     }
 
     /// On the RMA link, for a rank that has no mate to answer for it and is about to be away.
@@ -526,59 +273,61 @@ impl Balancer {
             return true;
         }
         if !std::mem::replace(&mut self.is_resting, true) {
+            self.seats.note_demand(self.courier.epoch());
             self.seats.rest(place.seat);
-            self.seats.note_demand(self.epoch);
         }
-        if place.hosts > 1 && !self.is_asking && self.seats.become_asker(place.seat) {
-            self.is_asking = true;
+        self.is_asker = self.is_asker || (place.hosts > 1 && self.seats.become_asker(place.seat));
+        self.is_asker && self.ask(team, policy, source)
+    }
+
+    /// Asks the ranks whose turn has come, and says whether one had a parcel on its shelf.
+    fn ask(&mut self, team: &Team, policy: &Policy, source: Option<usize>) -> bool {
+        let (place, roster, now) = (team.place(), team.roster(), team.now());
+        if self.hunger.is_over() {
             self.hunger.begin(team, source, policy.giving == Giving::Singly);
         }
-        let now = if self.is_asking { team.now() } else { return false };
         while let Some(rank) = self.hunger.next(now) {
-            let window = team
-                .link()
-                .window()
-                .filter(|_| team.roster().seats(team.roster().host_of(rank)) == 1);
+            let window = team.link().window().filter(|_| roster.seats(roster.host_of(rank)) == 1);
             if let Some(parcel) = window.and_then(|window| self.shelf.claim(window, rank)) {
                 self.queue.put_back(parcel);
                 self.hunger.note_giver(rank);
                 return true;
             }
-            let idle = self.seats.idle().max(1);
+            // A mate that has yet to come will be idle too.
+            let absent = place.seats - 1 - self.mates_present(place);
+            let idle = (self.seats.idle() + absent as u64).max(1);
             let wish = Wish {
-                epoch: self.epoch,
                 spell: self.hunger.spell(),
                 idle,
                 appetite: (idle * policy.appetite()).max(place.seats as u64),
-                gifts_seen: self.wishes.had_from(rank),
-                values: self.values.names(),
+                values: self.values().names(),
             };
-            self.send(team, rank, &Message::Wish(wish), &[]);
+            self.courier.send_wish(team, rank, wish);
             self.hunger.note_asked(now);
         }
         false
     }
 
+    #[inline]
+    fn stop_resting(&mut self, team: &Team) {
+        if std::mem::take(&mut self.is_resting) {
+            self.seats.wake(team.place().seat);
+            self.hunger.end().for_each(|rank| self.courier.withdraw_wish(team, rank));
+        }
+    }
+
     /// This rank has work, or wants none.
     #[inline]
     pub fn stop_seeking(&mut self, team: &Team) {
-        if !self.is_resting {
-            return;
-        }
-        if std::mem::take(&mut self.is_resting) {
-            self.seats.wake(team.place().seat);
-        }
-        for rank in Vec::from_iter(self.hunger.end()) {
-            self.send(team, rank, &Message::Sated, &[]);
-        }
-        if std::mem::take(&mut self.is_asking) {
+        self.stop_resting(team);
+        if std::mem::take(&mut self.is_asker) {
             self.seats.stop_asking();
         }
     }
 
     #[inline]
     pub fn callback_ended(&mut self) {
-        self.fresh_gift = None;
+        self.giver.set_fresh_gift(None);
     }
 
     /// Has the last attempt at an item made elsewhere.
@@ -590,9 +339,7 @@ impl Balancer {
     pub fn send_verdict(&mut self, team: &Team, attempt: LastTry, succeeded: bool) {
         match attempt.failed_on == team.place().rank {
             true => self.retries.note_verdict(attempt, false),
-            false => {
-                self.send(team, attempt.failed_on, &Message::Verdict { attempt, succeeded }, &[])
-            }
+            false => self.courier.send_verdict(team, attempt, succeeded),
         }
     }
 
@@ -608,80 +355,23 @@ impl Balancer {
         if self.retries.is_empty() {
             return None;
         }
-        let mut found = None;
+        let (place, mut found) = (team.place(), None);
         for (attempt, batch, since) in self.retries.take_waiting() {
             let owner = batch.header.owner as usize;
-            let all_come =
-                all_come && (self.sizes.work == Work::Loops || owner == team.place().rank);
-            match self.route(team, &attempt, owner, (works, all_come), since) {
-                Some(rank) if rank != team.place().rank => {
-                    self.send_work(
-                        team,
-                        rank,
-                        Purpose::LastTry(attempt.hopped()),
-                        vec![batch],
-                        &[],
-                    );
+            let all_come = all_come && (self.work == Work::Loops || owner == place.rank);
+            let mates = (0..place.seats).filter(|&seat| all_come || self.has_arrived(seat));
+            let mut present = Vec::from_iter(mates.map(|seat| team.roster().rank_at(place.host, seat)));
+            present.extend(self.giver.askers().iter().map(|&(_, rank)| rank));
+            let prospects = Prospects { works, all_come, owner, present };
+            match self.retries.route(team, &attempt, since, prospects) {
+                Some(rank) if rank != place.rank => {
+                    let purpose = Purpose::LastTry(LastTry { hops: attempt.hops.saturating_add(1), ..attempt });
+                    self.courier.send_work(team, rank, purpose, vec![batch], &[]);
                 }
                 Some(_) if found.is_none() => found = Some((attempt, batch)),
                 _ => self.retries.hold(attempt, batch, since),
             }
         }
         found
-    }
-
-    /// The rank for a last attempt, or none if it is too soon to tell.
-    fn route(
-        &mut self,
-        team: &Team,
-        attempt: &LastTry,
-        owner: usize,
-        (works, all_come): (bool, bool),
-        since: u64,
-    ) -> Option<usize> {
-        let (place, roster, failed) = (team.place(), team.roster(), attempt.failed_on);
-        let merit = |rank: usize| {
-            u8::from(rank != failed) + u8::from(roster.host_of(rank) != roster.host_of(failed))
-        };
-        let ideal = u8::from(place.ranks > 1) + u8::from(place.hosts > 1);
-        let is_fit = works && !self.retries.is_suspect(attempt);
-        if works && (attempt.is_weary() || (is_fit && merit(place.rank) == ideal))
-            || place.ranks == 1
-        {
-            return Some(place.rank);
-        }
-        let is_here =
-            |&(seat, _): &(usize, usize)| all_come || self.seats.epoch(seat) >= self.epoch;
-        let mut known = Vec::from_iter(
-            roster.members(place.host).enumerate().filter(is_here).map(|(_, rank)| rank),
-        );
-        known.extend(self.wishes.askers().iter().map(|&(_, rank)| rank).chain([failed]));
-        match all_come {
-            true => known.extend(
-                tree::neighbours(roster, place.host).map(|host| roster.rank_at(host, self.turn)),
-            ),
-            false => known.push(owner),
-        }
-        // A manager that has passed it on does not work, and one that has not may know more ranks.
-        known.retain(|&rank| {
-            rank != place.rank
-                && (rank == failed
-                    || rank != place.manager
-                    || place.rank == failed && !attempt.has_hopped())
-        });
-        let best = known.iter().map(|&rank| merit(rank)).max();
-        let may_learn_more = !all_come && best < Some(ideal);
-        if may_learn_more && owner != place.rank && !attempt.has_hopped() {
-            return Some(owner);
-        }
-        if may_learn_more && owner == place.rank && team.now() < since + Policy::TURNING_UP {
-            return None;
-        }
-        if best.is_none() || (works && (merit(place.rank), is_fit) > (best?, false)) {
-            return Some(place.rank);
-        }
-        known.retain(|&rank| Some(merit(rank)) == best);
-        self.turn += 1;
-        Some(known[self.turn % known.len()])
     }
 }

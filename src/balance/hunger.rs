@@ -31,6 +31,10 @@ impl Hunger {
         self.spell
     }
 
+    pub fn is_over(&self) -> bool {
+        self.plan.is_empty()
+    }
+
     /// `source` is asked first, unless another rank has given work since; and alone, if it is
     /// the `only` one whose host has any.
     pub fn begin(&mut self, team: &Team, source: Option<usize>, only: bool) {

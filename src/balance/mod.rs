@@ -3,8 +3,10 @@
 
 mod balancer;
 mod batch;
+mod courier;
 mod deal;
 mod dock;
+mod giver;
 mod hunger;
 mod pace;
 mod policy;
@@ -13,19 +15,21 @@ mod record;
 mod retries;
 mod returns;
 mod shelf;
+mod stock;
 #[cfg(test)]
 mod tests;
 mod values;
-mod wishes;
 
-pub use balancer::{Balancer, Supply};
+pub use balancer::Balancer;
 pub use batch::{AT_HOME, Batch, FOR_GROUP, JOB, LARGE, LOST, MAY_ADOPT, OF_GUEST, Parts, SINGLY};
+pub use courier::LastTry;
 pub use pace::Pace;
 pub use policy::{Giving, Outlook, Policy};
 pub use queue::Claim;
 pub use record::{RECORD, Record, Sort};
-pub use retries::{LastTry, blame};
+pub use retries::blame;
 pub use returns::{Arrival, Returns};
+pub use stock::Supply;
 
 use crate::host::RingSize;
 pub use crate::host::{ALIGN, End, Header};

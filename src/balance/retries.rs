@@ -5,24 +5,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
 use super::batch::Batch;
+use super::courier::LastTry;
+use super::policy::Policy;
+use crate::team::{Team, tree};
 use crate::transport::Roster;
 
 /// So many failures in a row that succeed elsewhere are no accident.
 const PROOF: u32 = 3;
 /// A rank that is failing too passes an attempt on, but not for ever.
 const MOST_HOPS: u8 = 4;
-
-/// Where an item has failed.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LastTry {
-    pub failed_on: usize,
-    /// How many runs of successes that rank had had.
-    era: u64,
-    hops: u8,
-}
 
 #[derive(Default)]
 pub struct Retries {
@@ -33,6 +25,19 @@ pub struct Retries {
     sent: u32,
     mended: u32,
     confirmed: u32,
+    /// Spreads attempts over the ranks that are equally good.
+    turn: usize,
+}
+
+/// What a rank knows of those who could make a last attempt.
+pub struct Prospects {
+    /// Whether it could itself.
+    pub works: bool,
+    /// Whether every rank is sure to read its mail. If not, the item's `owner` is.
+    pub all_come: bool,
+    pub owner: usize,
+    /// The ranks that have shown themselves.
+    pub present: Vec<usize>,
 }
 
 impl Retries {
@@ -84,23 +89,51 @@ impl Retries {
         std::mem::take(&mut self.waiting)
     }
 
-    /// Whether this rank should pass an attempt on, if it knows of another rank as good.
-    pub fn is_suspect(&self, attempt: &LastTry) -> bool {
-        self.sent > self.confirmed && !attempt.is_weary()
-    }
-}
-
-impl LastTry {
-    pub fn hopped(self) -> LastTry {
-        LastTry { hops: self.hops.saturating_add(1), ..self }
-    }
-
-    pub fn has_hopped(&self) -> bool {
-        self.hops > 0
-    }
-
-    pub fn is_weary(&self) -> bool {
-        self.hops >= MOST_HOPS
+    /// The rank for an attempt that has been here `since` then, or none if it is too soon to tell.
+    pub fn route(
+        &mut self,
+        team: &Team,
+        attempt: &LastTry,
+        since: u64,
+        Prospects { works, all_come, owner, present: mut known }: Prospects,
+    ) -> Option<usize> {
+        let (place, roster, failed) = (team.place(), team.roster(), attempt.failed_on);
+        let merit = |rank: usize| {
+            u8::from(rank != failed) + u8::from(roster.host_of(rank) != roster.host_of(failed))
+        };
+        let ideal = u8::from(place.ranks > 1) + u8::from(place.hosts > 1);
+        let (is_fit, is_fresh) = (works && self.sent <= self.confirmed, attempt.hops == 0);
+        if (works && attempt.hops >= MOST_HOPS)
+            || (is_fit && merit(place.rank) == ideal)
+            || place.ranks == 1
+        {
+            return Some(place.rank);
+        }
+        known.push(failed);
+        let neighbours = tree::neighbours(roster, place.host);
+        match all_come {
+            true => known.extend(neighbours.map(|host| roster.rank_at(host, self.turn))),
+            false => known.push(owner),
+        }
+        // A manager that has passed it on does not work, and one that has not may know more ranks.
+        let may_be_manager = place.rank == failed && is_fresh;
+        known.retain(|&rank| {
+            rank != place.rank && (rank == failed || rank != place.manager || may_be_manager)
+        });
+        let best = known.iter().map(|&rank| merit(rank)).max();
+        let may_learn_more = !all_come && best < Some(ideal);
+        if may_learn_more && owner != place.rank && is_fresh {
+            return Some(owner);
+        }
+        if may_learn_more && owner == place.rank && team.now() < since + Policy::TURNING_UP {
+            return None;
+        }
+        if best.is_none() || (works && (merit(place.rank), is_fit) > (best?, false)) {
+            return Some(place.rank);
+        }
+        known.retain(|&rank| Some(merit(rank)) == best);
+        self.turn += 1;
+        Some(known[(place.rank + self.turn) % known.len()])
     }
 }
 

@@ -293,6 +293,7 @@ impl Tasks {
             let message = self.rank.owner().look_for_deadlock(Scene { context, definitions });
             drive.deadlock = drive.deadlock.take().or(message);
         }
+        if waited > 90_000_000_000 && waited < 90_003_000_000 { let o=self.rank.owner(); eprintln!("r{} active {} unfinished {} live {} src {} halted {}", context.team.place().rank, o.active(), o.ledger().unfinished(), o.source().engine().live(), o.source().own_count(), o.is_halted()); eprintln!("  q {:?} pinned {} promised {} called {} voted?", self.rank.balancer().queue().peek(), self.rank.balancer().pinned().len(), self.rank.member().is_promised(), self.rank.member().is_called()); } //DBG
         drive.is_idle = true;
         context.team.pause(&mut drive.patience)
     }

@@ -442,10 +442,12 @@ impl Rank {
         if options.all_manage || !team.place().is_manager() {
             return true;
         }
-        let (ranks, each) = (team.place().ranks, self.each(None).unwrap_or(0));
-        let (queue, active) = (self.balancer.queue(), self.owner.active());
-        let private = queue.private() + self.owner.source().own_count();
-        let mates = team.place().seats as u64 - 1;
+        let (&Place { ranks, hosts, seats, .. }, policy) = (team.place(), self.policy(scene, true));
+        let (queue, active, mates) = (self.balancer.queue(), self.owner.active(), seats as u64 - 1);
+        let mut private = queue.private() + self.owner.source().own_count();
+        // Mates that are in long callbacks too cannot give other hosts what is in the ring.
+        let mates_share = (hosts > 1 && policy.is_long()).then(|| mates * active.div_ceil(ranks as u64));
+        private += mates_share.map_or(0, |share| queue.published().saturating_sub(share));
         let outlook = Outlook {
             option: options.manager_works,
             ranks,
@@ -455,7 +457,7 @@ impl Rank {
             active: active.max(private),
             private,
             published_time: if ranks > 2 && private > 1 && mates > 0 {
-                queue.published().saturating_mul(each) / (ranks as u64 - 1)
+                queue.published().saturating_mul(policy.each.unwrap_or(0)) / (ranks as u64 - 1)
             } else {
                 0
             },
@@ -463,9 +465,10 @@ impl Rank {
             some_are_idle: self.balancer.some_are_idle(),
             ignored_for: now.saturating_sub(self.heeded_at),
         };
-        if team.place().hosts > 1 && Policy::manager_pushes(&outlook) {
-            let policy = self.policy(scene, true);
-            if self.balancer.push(team, &policy, Policy::own_share(&outlook), self.owner.source()) {
+        if hosts > 1 && Policy::manager_pushes(&outlook) {
+            let keep = Policy::own_share(&outlook) + self.balancer.queue().published().min(mates_share.unwrap_or(u64::MAX));
+            if self.balancer.push(team, &policy, keep, self.owner.source()) {
+                self.publish(team.place(), true);
                 return true;
             }
         }

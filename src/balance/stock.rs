@@ -1,86 +1,32 @@
-//! The requests for work that stand with one rank, and how it cuts its host's stock to meet them.
+//! What a host has to give, and how it is cut into hands.
 
-use std::collections::HashMap;
-
-use serde::{Deserialize, Serialize};
-
-use super::balancer::Supply;
 use super::batch::{AT_HOME, Batch, JOB, SINGLY};
 use super::policy::{Giving, Policy, Taker};
 use super::queue::Queue;
-use super::values::Name;
 use crate::host::{End, Header};
 
-/// A host's request for work.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Wish {
-    pub epoch: u64,
-    pub spell: u64,
-    /// Its idle ranks, and how many jobs they would take.
-    pub idle: u64,
-    pub appetite: u64,
-    /// How many gifts the asker has had from this rank. If more were sent, one is on its way.
-    pub gifts_seen: u64,
-    pub values: Vec<Name>,
-}
-
-#[derive(Default)]
-pub struct Wishes {
-    /// With the rank that asked, oldest first.
-    standing: Vec<(usize, Wish)>,
-    /// For each rank: the gifts sent to it, and had from it.
-    gifts: HashMap<usize, (u64, u64)>,
-    /// For each host that has asked in this epoch, the rank that did so last.
-    askers: Vec<(usize, usize)>,
-}
-
-impl Wishes {
-    /// Enough to hold all the neighbours.
-    const MOST_ASKERS: usize = 64;
-
-    pub fn lapse(&mut self) {
-        self.standing.clear();
-        self.askers.clear();
+/// Work behind a rank's queue, which takes the form of batches only when it is wanted.
+pub trait Supply {
+    fn count(&self) -> u64 {
+        0
     }
 
-    /// A `neighbour` is remembered however many others have asked.
-    pub fn add(&mut self, rank: usize, host: usize, is_neighbour: bool, wish: Wish) {
-        self.withdraw(rank);
-        self.askers.retain(|&(other, _)| other != host);
-        if is_neighbour || self.askers.len() < Wishes::MOST_ASKERS {
-            self.askers.push((host, rank));
-        }
-        if self.gifts.get(&rank).is_none_or(|&(sent, _)| sent <= wish.gifts_seen) {
-            self.standing.push((rank, wish));
-        }
+    /// Roughly the header of what [`Supply::draw`] would give.
+    fn peek(&mut self) -> Option<Header> {
+        None
     }
 
-    pub fn withdraw(&mut self, rank: usize) -> Option<Wish> {
-        let at = self.standing.iter().position(|(other, _)| *other == rank)?;
-        Some(self.standing.remove(at).1)
+    fn draw(&mut self) -> Option<Batch> {
+        None
     }
 
-    #[inline]
-    pub fn standing(&self) -> &[(usize, Wish)] {
-        &self.standing
+    /// The bytes of all that it has, unless some of that is not to be held ahead.
+    fn bytes(&self) -> Option<usize> {
+        None
     }
 
-    /// Hosts and ranks that are known to be there.
-    pub fn askers(&self) -> &[(usize, usize)] {
-        &self.askers
-    }
-
-    pub fn note_sent(&mut self, rank: usize) {
-        self.gifts.entry(rank).or_default().0 += 1;
-    }
-
-    pub fn note_had(&mut self, rank: usize) {
-        self.gifts.entry(rank).or_default().1 += 1;
-    }
-
-    pub fn had_from(&self, rank: usize) -> u64 {
-        self.gifts.get(&rank).map_or(0, |&(_, had)| had)
-    }
+    /// Copies a batch's payloads from their owner's array.
+    fn load(&mut self, _: &mut Batch) {}
 }
 
 /// One to give to, and the most that it takes.

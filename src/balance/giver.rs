@@ -1,0 +1,204 @@
+//! The giving side of the protocol: the wishes that stand with one rank, and how it meets them.
+
+use super::Sizes;
+use super::batch::{AT_HOME, Batch};
+use super::courier::{Courier, Purpose, Wish};
+use super::policy::{Giving, Policy};
+use super::queue::Queue;
+use super::stock::{Recipient, Stock, Supply};
+use crate::host::Seats;
+use crate::team::{Team, tree};
+
+/// The payloads of one gift to a host of one rank. Other hosts get what fits in a ring.
+const GIFT_BYTES: usize = 1 << 20;
+/// Enough to hold all the neighbours.
+const MOST_ASKERS: usize = 64;
+
+/// What a giver acts through.
+pub struct Means<'a> {
+    pub team: &'a Team,
+    pub policy: &'a Policy,
+    pub queue: &'a mut Queue,
+    pub supply: &'a mut dyn Supply,
+    pub seats: &'a Seats,
+    pub courier: &'a mut Courier,
+}
+
+impl Means<'_> {
+    fn give(&mut self, rank: usize, to: &Recipient, hand: Vec<Batch>, wish: Option<Wish>) {
+        let roster = self.team.roster();
+        let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
+        let has = wish.map_or(Vec::new(), |wish| wish.values);
+        self.courier.send_work(self.team, rank, Purpose::Gift { for_subtree }, hand, &has);
+    }
+}
+
+pub struct Giver {
+    sizes: Sizes,
+    /// With the rank that asked, oldest first.
+    standing: Vec<(usize, Wish)>,
+    /// For each host that has asked in this epoch, the rank that did so last.
+    askers: Vec<(usize, usize)>,
+    /// Set from a gift to this rank until its next callback ends, and whether that was for the
+    /// subtree. Its giver has probably served the same wishes that stand here.
+    fresh_gift: Option<bool>,
+    /// Spreads the remainders of pushes.
+    turn: usize,
+}
+
+impl Giver {
+    pub fn new(sizes: Sizes) -> Giver {
+        Giver { sizes, standing: Vec::new(), askers: Vec::new(), fresh_gift: None, turn: 0 }
+    }
+
+    /// A new epoch has begun.
+    pub fn lapse(&mut self) {
+        self.standing.clear();
+        self.askers.clear();
+        self.fresh_gift = None;
+    }
+
+    /// The `wish` is none if it has been served already.
+    pub fn note_asker(&mut self, team: &Team, rank: usize, wish: Option<Wish>) {
+        let host = team.roster().host_of(rank);
+        self.withdraw(rank);
+        self.askers.retain(|&(other, _)| other != host);
+        if tree::parent(host) == Some(team.place().host) || self.askers.len() < MOST_ASKERS {
+            self.askers.push((host, rank));
+        }
+        self.standing.extend(wish.map(|wish| (rank, wish)));
+    }
+
+    pub fn withdraw(&mut self, rank: usize) -> Option<Wish> {
+        let at = self.standing.iter().position(|(other, _)| *other == rank)?;
+        Some(self.standing.remove(at).1)
+    }
+
+    #[inline]
+    pub fn has_wishes(&self) -> bool {
+        !self.standing.is_empty()
+    }
+
+    /// Hosts and ranks that are known to be there.
+    pub fn askers(&self) -> &[(usize, usize)] {
+        &self.askers
+    }
+
+    #[inline]
+    pub fn set_fresh_gift(&mut self, for_subtree: Option<bool>) {
+        self.fresh_gift = for_subtree;
+    }
+
+    /// A host alone, or with all below it, and with no limit on jobs.
+    fn recipient(&self, team: &Team, host: usize, for_subtree: bool) -> Recipient {
+        let (roster, seats) = (team.roster(), team.roster().seats(host));
+        let is_child = tree::parent(host) == Some(team.place().host);
+        let (hosts, ranks) =
+            if for_subtree && is_child { tree::subtree(roster, host) } else { (1, seats) };
+        let bytes = if seats == 1 { GIFT_BYTES } else { self.sizes.ring(1, seats).bytes };
+        Recipient { ranks: ranks as u64, idle: 0, jobs: u64::MAX, bytes: (hosts * bytes) as u64 }
+    }
+
+    /// Sends idle mates an item each, for when items are too large for the ring.
+    pub fn feed_mates(Means { team, policy, queue, supply, seats, courier }: Means) -> bool {
+        let (place, mut any) = (team.place(), false);
+        for seat in (0..place.seats).filter(|&seat| seat != place.seat) {
+            if queue.private() + supply.count() <= u64::from(policy.works) {
+                break;
+            }
+            if queue.private() == 0 {
+                queue.put_back(Vec::from_iter(supply.draw()));
+            }
+            if queue.private() > 0 && seats.wake(seat) {
+                let (mut hand, mate) = (queue.take_front(1), team.roster().rank_at(place.host, seat));
+                hand.iter_mut().filter(|item| item.header.has(AT_HOME)).for_each(|item| supply.load(item));
+                courier.send_work(team, mate, Purpose::Gift { for_subtree: false }, hand, &[]);
+                any = true;
+            }
+        }
+        any
+    }
+
+    /// Divides the host's stock among the hosts that have asked, and says whether any got some.
+    pub fn grant_wishes(&mut self, mut means: Means) -> bool {
+        let (team, policy, seats) = (means.team, means.policy, means.seats);
+        let (place, roster) = (team.place(), team.roster());
+        let for_subtree = policy.giving == Giving::AsSource || self.fresh_gift == Some(true);
+        let (mut ranks, mut recipients) = (Vec::new(), Vec::new());
+        for (rank, wish) in &self.standing {
+            let host = roster.host_of(*rank);
+            let passes_down = for_subtree && tree::parent(host) == Some(place.host);
+            if self.fresh_gift.is_none() || !policy.works || passes_down {
+                let recipient = self.recipient(team, host, for_subtree);
+                recipients.push(Recipient { idle: wish.idle, jobs: wish.appetite, ..recipient });
+                ranks.push(*rank);
+            }
+        }
+        let stock = (!ranks.is_empty()).then(|| Stock::survey(means.queue, means.supply, true));
+        let Some(stock) = stock.flatten() else { return false };
+        let own = match self.fresh_gift {
+            // It keeps the shares of the hosts below that have yet to ask.
+            Some(true) => (tree::subtree(roster, place.host).1 as u64)
+                .saturating_sub(recipients.iter().map(|to| to.ranks).sum()),
+            _ => (place.seats - usize::from(!policy.works)) as u64,
+        };
+        let mut shares = stock.shares(policy, own, place.ranks as u64, &recipients);
+        let mut served = Vec::new();
+        for (&rank, share) in ranks.iter().zip(&mut shares) {
+            let is_first =
+                |wish: &Wish| seats.begin_serving(roster.host_of(rank), wish.spell << 32 | rank as u64);
+            let wish = (*share > 0).then(|| self.withdraw(rank)).flatten().filter(is_first);
+            *share = if wish.is_some() { *share } else { 0 };
+            served.push(wish);
+        }
+        if served.iter().all(Option::is_none) {
+            return false;
+        }
+        let hands = stock.cut(policy, own, &recipients, &shares);
+        // A hand that mates have emptied meanwhile is sent too, so that its host asks afresh.
+        for (((rank, wish), hand), to) in ranks.into_iter().zip(served).zip(hands).zip(recipients) {
+            if wish.is_some() {
+                means.give(rank, &to, hand, wish);
+            }
+        }
+        true
+    }
+
+    /// For a source that is about to work: gives the hosts just below all but `keep` of its items,
+    /// unasked, if that is a small matter.
+    pub fn push(&mut self, mut means: Means, keep: u64) -> bool {
+        let Means { team, policy, ref mut queue, ref mut supply, .. } = means;
+        let children = tree::children(team.roster(), team.place().host);
+        let mut askers = self.askers.clone();
+        askers.retain(|(host, _)| children.contains(host));
+        askers.sort_unstable();
+        let Some(turn) = self.turn.checked_rem(askers.len()) else { return false };
+        askers.rotate_left(turn);
+        let recipients =
+            Vec::from_iter(askers.iter().map(|&(host, _)| self.recipient(team, host, true)));
+        let room = recipients.iter().map(|to| to.bytes).sum::<u64>() as usize;
+        let fits = |bytes| bytes <= room && bytes + queue.private_bytes() <= room;
+        if !supply.bytes().is_some_and(fits) {
+            return false;
+        }
+        queue.unpublish(|header| header.count);
+        std::iter::from_fn(|| supply.draw()).for_each(|batch| queue.push(batch));
+        let mut left = queue.private().saturating_sub(keep);
+        let mut among = recipients.iter().map(|to| to.ranks).sum::<u64>();
+        let mut shares = vec![queue.private() - left];
+        self.turn += (left % askers.len() as u64) as usize;
+        for to in &recipients {
+            let share = (u128::from(left) * u128::from(to.ranks)).div_ceil(among.into()) as u64;
+            shares.push(share);
+            (left, among) = (left - share, among - to.ranks);
+        }
+        let mut hands = queue.deal(&shares, policy.piece());
+        queue.put_back(hands.remove(0));
+        for (((_, rank), hand), to) in askers.into_iter().zip(hands).zip(recipients) {
+            if !hand.is_empty() {
+                means.give(rank, &to, hand, None);
+            }
+        }
+        true
+    }
+}
