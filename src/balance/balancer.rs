@@ -99,7 +99,10 @@ impl Balancer {
     }
 
     /// Tells this rank's mates that it takes work, and has published what it starts with.
-    pub fn arrive(&mut self, place: &Place) {
+    pub fn arrive(&mut self, place: &Place, is_idle: bool) {
+        if is_idle {
+            self.rest(place);
+        }
         self.seats.set_epoch(place.seat, self.courier.epoch());
     }
 
@@ -147,7 +150,9 @@ impl Balancer {
                 }
                 Tidings::Sated => _ = self.giver.withdraw(from),
                 Tidings::Work(purpose, batches) => self.accept(team, from, purpose, batches),
-                Tidings::Verdict(attempt, succeeded) => self.retries.note_verdict(attempt, succeeded),
+                Tidings::Verdict(attempt, succeeded) => {
+                    self.retries.note_verdict(attempt, succeeded)
+                }
                 Tidings::Nothing => {}
             }
         }
@@ -216,7 +221,13 @@ impl Balancer {
     }
 
     /// See [`Giver::push`].
-    pub fn push(&mut self, team: &Team, policy: &Policy, keep: u64, supply: &mut dyn Supply) -> bool {
+    pub fn push(
+        &mut self,
+        team: &Team,
+        policy: &Policy,
+        keep: u64,
+        supply: &mut dyn Supply,
+    ) -> bool {
         let (giver, means) = self.giver(team, policy, supply);
         giver.push(means, keep)
     }
@@ -272,10 +283,7 @@ impl Balancer {
         if self.unshelve(team) || self.queue.steal(wanted) {
             return true;
         }
-        if !std::mem::replace(&mut self.is_resting, true) {
-            self.seats.note_demand(self.courier.epoch());
-            self.seats.rest(place.seat);
-        }
+        self.rest(place);
         self.is_asker = self.is_asker || (place.hosts > 1 && self.seats.become_asker(place.seat));
         self.is_asker && self.ask(team, policy, source)
     }
@@ -306,6 +314,13 @@ impl Balancer {
             self.hunger.note_asked(now);
         }
         false
+    }
+
+    fn rest(&mut self, place: &Place) {
+        if !std::mem::replace(&mut self.is_resting, true) {
+            self.seats.note_demand(self.courier.epoch());
+            self.seats.rest(place.seat);
+        }
     }
 
     #[inline]
@@ -360,12 +375,16 @@ impl Balancer {
             let owner = batch.header.owner as usize;
             let all_come = all_come && (self.work == Work::Loops || owner == place.rank);
             let mates = (0..place.seats).filter(|&seat| all_come || self.has_arrived(seat));
-            let mut present = Vec::from_iter(mates.map(|seat| team.roster().rank_at(place.host, seat)));
+            let mut present =
+                Vec::from_iter(mates.map(|seat| team.roster().rank_at(place.host, seat)));
             present.extend(self.giver.askers().iter().map(|&(_, rank)| rank));
             let prospects = Prospects { works, all_come, owner, present };
             match self.retries.route(team, &attempt, since, prospects) {
                 Some(rank) if rank != place.rank => {
-                    let purpose = Purpose::LastTry(LastTry { hops: attempt.hops.saturating_add(1), ..attempt });
+                    let purpose = Purpose::LastTry(LastTry {
+                        hops: attempt.hops.saturating_add(1),
+                        ..attempt
+                    });
                     self.courier.send_work(team, rank, purpose, vec![batch], &[]);
                 }
                 Some(_) if found.is_none() => found = Some((attempt, batch)),

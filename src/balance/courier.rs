@@ -48,7 +48,10 @@ pub enum Purpose {
 /// What another rank has said.
 pub enum Tidings {
     /// It is `crossed` if a gift to the asker is still on its way.
-    Wish { wish: Wish, is_crossed: bool },
+    Wish {
+        wish: Wish,
+        is_crossed: bool,
+    },
     Sated,
     Work(Purpose, Vec<Batch>),
     Verdict(LastTry, bool),

@@ -110,8 +110,11 @@ impl Giver {
                 queue.put_back(Vec::from_iter(supply.draw()));
             }
             if queue.private() > 0 && seats.wake(seat) {
-                let (mut hand, mate) = (queue.take_front(1), team.roster().rank_at(place.host, seat));
-                hand.iter_mut().filter(|item| item.header.has(AT_HOME)).for_each(|item| supply.load(item));
+                let (mut hand, mate) =
+                    (queue.take_front(1), team.roster().rank_at(place.host, seat));
+                hand.iter_mut()
+                    .filter(|item| item.header.has(AT_HOME))
+                    .for_each(|item| supply.load(item));
                 courier.send_work(team, mate, Purpose::Gift { for_subtree: false }, hand, &[]);
                 any = true;
             }
@@ -145,8 +148,9 @@ impl Giver {
         let mut shares = stock.shares(policy, own, place.ranks as u64, &recipients);
         let mut served = Vec::new();
         for (&rank, share) in ranks.iter().zip(&mut shares) {
-            let is_first =
-                |wish: &Wish| seats.begin_serving(roster.host_of(rank), wish.spell << 32 | rank as u64);
+            let is_first = |wish: &Wish| {
+                seats.begin_serving(roster.host_of(rank), wish.spell << 32 | rank as u64)
+            };
             let wish = (*share > 0).then(|| self.withdraw(rank)).flatten().filter(is_first);
             *share = if wish.is_some() { *share } else { 0 };
             served.push(wish);

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::run::{
-    HAS_FAILURES, HAS_FAULT, Harvest, LEFT_EARLY, PAST_DEADLINE, Running, STOPPED, Step, Terms,
-};
+use super::census::{HAS_FAILURES, HAS_FAULT, LEFT_EARLY, PAST_DEADLINE, STOPPED};
+use super::harvest::Harvest;
+use super::run::{Running, Step};
+use super::start::open_pass;
+use super::terms::Terms;
 use crate::collective::Call;
 use crate::error::{Result, Status};
 use crate::resume::Stopped;
@@ -54,7 +56,7 @@ impl Running<'_> {
 
     /// Collective: begins the journal's next pass if there is one, and otherwise ends the loop.
     fn end_pass(&mut self, work: &mut impl Harvest, mut tally: Vote) -> Result<Option<Result<()>>> {
-        let mut left = self.run.left(&tally);
+        let mut left = self.run.census().left(&tally);
         if self.run.terms().has_pulses && self.context.team.place().is_manager() {
             self.wait_while(work, |running| running.gear.pulses.received() < tally.sums[2])?;
         }
@@ -69,7 +71,7 @@ impl Running<'_> {
                 Ok(Some(pass)) => {
                     // No rank may be looking for the last pass's work when this one's appears.
                     team.agree(Vote::default(), |_| ())?;
-                    self.open_pass(Some(pass), work);
+                    open_pass(self, Some(pass), work);
                     return Ok(None);
                 }
                 Ok(None) => {}
@@ -109,7 +111,7 @@ impl Running<'_> {
 
     /// Collective: delivers what ranks have posted since the pass ended.
     pub fn deliver_again(&mut self, work: &mut impl Harvest) -> Result<Vote> {
-        self.reopen();
+        self.run.census().reopen();
         let Step::Done(Some(tally)) = self.drive(work, 1)? else {
             unreachable!("nothing is left to run")
         };

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::census::LEFT_EARLY;
 use super::close::Next;
 use super::delivery::Audience;
 use super::outputs::{Outputs, Variable};
 use super::reduction::{Joinable, Sums};
-use super::run::{Ending, LEFT_EARLY, Run, Running};
+use super::run::{Ending, Run, Running};
 use super::shape::Shape;
 use super::start::{Body, Manner};
 use super::{Gear, Loops};

@@ -5,9 +5,11 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Loops;
+use super::attempts::{retry, run_each};
 use super::delivery::Delivery;
+use super::harvest::Harvest;
 use super::outbox::{Piece, Store};
-use super::run::{Ending, Harvest, Running};
+use super::run::{Ending, Running};
 use super::shape::Shape;
 use super::start::{Body, Manner, stretch};
 use crate::balance::Supply;
@@ -148,10 +150,14 @@ impl Loops {
                 let Some(room) = room(running, results, &items) else { return };
                 let first = shape.index_of(items.start);
                 let mut call = |n: usize| body(first + n as i64, &mut room[n * shape.size..]);
-                let (count, code) =
-                    running.run_each((items.end - items.start) as usize, stretch, &mut call);
+                let (count, code) = run_each(
+                    running.context,
+                    (items.end - items.start) as usize,
+                    stretch,
+                    &mut call,
+                );
                 let end = items.start + count as u64;
-                let ending = running.retry(end - 1..end, code, || call(count - 1), Bytes::new);
+                let ending = retry(running, end - 1..end, code, || call(count - 1), Bytes::new);
                 results.publish(items.start..end - u64::from(ending != Ending::Succeeded), running);
                 running.finished(items.start..end, end - 1..end, ending);
             },
@@ -178,7 +184,7 @@ impl Loops {
                 let Some(room) = room(running, results, &items) else { return };
                 let mut call =
                     || body(shape.index_of(items.start), shape.index_of(items.end), room);
-                let ending = running.retry(items.clone(), call(), call, Bytes::new);
+                let ending = retry(running, items.clone(), call(), call, Bytes::new);
                 if ending == Ending::Succeeded {
                     results.publish(items.clone(), running);
                 }

@@ -1,9 +1,12 @@
 //! Loops over indices, and over the items that ranks own. `docs/protocol.md` has the rules.
 
+mod attempts;
+mod census;
 mod close;
 mod delivery;
 mod failures;
 mod hand;
+mod harvest;
 mod history;
 mod iteration;
 mod joins;
@@ -12,12 +15,14 @@ mod outbox;
 mod outputs;
 mod owned;
 mod plan;
+mod records;
 mod reduction;
 mod relay;
 mod run;
 mod shape;
 mod start;
 mod stride;
+mod terms;
 
 pub use failures::Failure;
 pub use outputs::{Outputs, Variable};

@@ -5,9 +5,9 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::delivery::Delivery;
+use super::harvest::Harvest;
 use super::outbox::{Piece, Store};
 use super::reduction::{DEFAULT_BLOCKS, Joinable};
-use super::run::Harvest;
 use super::shape::Shape;
 use crate::balance::{ALIGN, Supply};
 use crate::error::{Result, try_allocate};

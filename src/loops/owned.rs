@@ -6,13 +6,17 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Loops;
+use super::attempts::{retry, run_each};
+use super::census::Account;
 use super::delivery::Audience;
 use super::failures::Failure;
+use super::harvest::Harvest;
 use super::outbox::{Piece, Store};
 use super::plan::Plan;
-use super::run::{Account, Ending, Harvest, Run, Running, Terms};
+use super::run::{Ending, Run, Running};
 use super::shape::Shape;
 use super::start::{Body, header, stretch, stride};
+use super::terms::Terms;
 use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
@@ -164,7 +168,7 @@ fn run_items(
     let (last, code) = match stretch {
         None => (0..count, call(arrays, 0..count)),
         Some(stretch) => {
-            let (ran, code) = running.run_each(count, stretch, |n| call(arrays, n..n + 1));
+            let (ran, code) = run_each(running.context, count, stretch, |n| call(arrays, n..n + 1));
             (ran - 1..ran, code)
         }
     };
@@ -173,7 +177,7 @@ fn run_items(
         .then(|| Bytes::copy_from_slice(arrays.inputs(&(last.start as u64..last.end as u64))));
     (
         items.clone(),
-        running.retry(items, code, || call(arrays, last.clone()), || input.unwrap_or_default()),
+        retry(running, items, code, || call(arrays, last.clone()), || input.unwrap_or_default()),
     )
 }
 

@@ -6,10 +6,12 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Loops;
+use super::attempts::retry;
 use super::delivery::Delivery;
+use super::harvest::Harvest;
 use super::joins::{Joins, Node};
 use super::outbox::{Piece, Store};
-use super::run::{Ending, Harvest, Running};
+use super::run::{Ending, Running};
 use super::shape::Shape;
 use super::start::{Body, Manner};
 use crate::balance::Supply;
@@ -271,7 +273,7 @@ impl Loops {
                     block.extend_from_slice(value);
                     body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
                 };
-                let ending = running.retry(items.clone(), call(), call, Bytes::new);
+                let ending = retry(running, items.clone(), call(), call, Bytes::new);
                 running.finished(items.clone(), items.clone(), ending);
                 match ending {
                     Ending::Succeeded => sums.add(items.start, block, running),

@@ -1,43 +1,28 @@
 //! A loop under way on one rank, and its step.
-//!
-//! A rank that runs dry votes with the number of items that it has finished, and goes on looking for
-//! work. A pass is over when the votes add up to all of its items, or when it has been stopped and
-//! every rank had heard so before it voted.
 
 use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::Gear;
-use super::delivery::Delivery;
-use super::failures::{Failure, Failures};
+use super::census::{Account, Census, Finding, PAST_DEADLINE};
+use super::failures::Failure;
 use super::hand::Hand;
+use super::harvest::Harvest;
 use super::history::Past;
-use super::outbox::Store;
 use super::plan::Plan;
-use super::shape::Shape;
+use super::records::Records;
 use super::stride::Stride;
-use crate::balance::{Batch, End, Giving, Header, LOST, Policy, Returns, Supply};
+use super::terms::Terms;
+use crate::balance::{Batch, End, Giving, Header, LOST, Policy};
 use crate::context::Context;
 use crate::error::{Error, Result, Status};
-use crate::observe::{Item, Label, Progress};
+use crate::observe::Progress;
 use crate::options::{OnError, Schedule};
-use crate::pulse::{LONG_CALLBACK, Pulses};
-use crate::resume::Pass;
-use crate::team::{Notice, Team, Vote};
+use crate::pulse::LONG_CALLBACK;
+use crate::team::Vote;
 use crate::transport::clock::MICROSECOND;
 use crate::transport::{Patience, Tag};
-
-/// Flags of a vote. The rank: may still run items; has heard that the loop is stopped; has seen the
-/// deadline pass with work in hand; has had a callback fail, or has an error of another sort; has
-/// ended a loop in place early; and is in a call that belongs to the loop.
-const ACTIVE: u64 = 1 << 1;
-pub const STOPPED: u64 = 1 << 2;
-pub const PAST_DEADLINE: u64 = 1 << 3;
-pub const HAS_FAILURES: u64 = 1 << 4;
-pub const HAS_FAULT: u64 = 1 << 5;
-pub const LEFT_EARLY: u64 = 1 << 6;
-const IN_LOOP: u64 = 1 << 7;
 
 /// A rank waits for readers once it holds this many bytes of results, and one more for each so
 /// many nanoseconds that it has computed since: a reader in a long callback then holds up only
@@ -47,75 +32,6 @@ const MOST_HELD: usize = 256 << 20;
 const TIME_PER_BYTE_HELD: u64 = 32;
 /// In a very short loop, a mate finishes sooner than its work could be taken.
 const BEFORE_STEALING: u64 = 3 * MICROSECOND;
-
-/// What one sort of loop does with results.
-pub trait Harvest: Store + Supply {
-    fn begin_pass(&mut self, _: &Pass) {}
-
-    /// Hands over any results that it has kept back.
-    fn release(&mut self, _: &mut Delivery, _: Option<&mut Pulses>) {}
-
-    /// On the manager: takes results from the journal.
-    fn restore(&mut self, _items: Range<u64>, _bytes: &[u8], _: &mut Delivery) {}
-
-    /// Joins two values for the journal, and says whether it could.
-    fn join(&mut self, _into: &mut [u8], _from: &[u8]) -> bool {
-        true
-    }
-
-    /// Takes in results that have come back from other ranks, and says whether there were any.
-    fn collect(&mut self, _: &Team, _: &mut Returns, _: &mut Account) -> bool {
-        false
-    }
-
-    /// An error that is not the body's.
-    fn fault(&mut self) -> Option<Error> {
-        None
-    }
-}
-
-/// What a rank has to say of its part.
-#[derive(Default)]
-pub struct Account {
-    /// In this pass.
-    pub done: u64,
-    /// Results sent to their owners, less those received.
-    pub returning: u64,
-    pub failures: Failures,
-    pub fault: Option<Error>,
-    pub flags: u64,
-}
-
-/// What stays the same throughout a loop.
-pub struct Terms {
-    pub shape: Shape,
-    pub label: Label,
-    pub ordinal: u64,
-    pub is_journalled: bool,
-    /// Whether ranks tell the manager of their work as they go.
-    pub has_pulses: bool,
-    /// This rank's number among those that run items.
-    pub worker: Option<u64>,
-    /// For owned items: the bytes that moving one moves, and whether to publish them unasked.
-    pub owned: Option<(u64, bool)>,
-    /// Before this, the rank starts no long callback unless it has been asked for work.
-    pub holds_until: u64,
-    /// False if the rank goes back to its program as soon as its host has nothing left to claim.
-    pub lingers: bool,
-    /// The items of all ranks, and the tiles of each.
-    pub items: u64,
-    pub tiles: u64,
-    pub began: u64,
-    pub entered: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Working,
-    /// It takes and runs work meanwhile.
-    Voted,
-    Over(Vote),
-}
 
 /// How a span has ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -137,18 +53,13 @@ pub enum Step {
 pub struct Run {
     terms: Terms,
     plan: Plan,
-    /// The pass's items on all ranks, and the round that opened it.
-    due: u64,
-    epoch: u64,
-    state: State,
+    census: Census,
     stride: Stride,
     hand: Hand,
     account: Account,
     progress: Option<Progress>,
-    /// The spans that this rank has been dealt under the static schedule, and the items it has run.
-    dealt: u64,
+    /// The items that this rank has run, and the tickets that it began with.
     ran: u64,
-    /// The tickets that it began with.
     share: u64,
     /// Set while the rank is in a call that does not belong to the loop.
     is_astray: bool,
@@ -165,14 +76,11 @@ impl Run {
             now: terms.began,
             terms,
             plan,
-            due: 0,
-            epoch: 0,
-            state: State::Working,
+            census: Census::default(),
             stride,
             hand: Hand::default(),
             account: Account::default(),
             progress,
-            dealt: 0,
             ran: 0,
             share: 0,
             is_astray: false,
@@ -202,9 +110,8 @@ impl Run {
         &mut self.progress
     }
 
-    /// The items of the pass that no rank has run, by this `tally`.
-    pub fn left(&self, tally: &Vote) -> u64 {
-        self.due - tally.sums[0]
+    pub fn census(&mut self) -> &mut Census {
+        &mut self.census
     }
 
     /// What to remember of the loop, which has just ended.
@@ -234,20 +141,14 @@ impl Running<'_> {
     ) {
         let (run, team) = (&mut *self.run, &self.context.team);
         plan.into_iter().for_each(|plan| run.plan = plan);
-        (run.due, run.epoch, run.state) = (due, team.open_round(), State::Working);
-        (run.account.done, run.dealt) = (0, 0);
-        self.gear.balancer.set_epoch(run.epoch);
+        (run.census, run.account.done, run.hand) = (Census::new(team, due), 0, Hand::default());
+        self.gear.balancer.set_epoch(run.census.epoch());
         for header in own.filter(|header| header.count > 0) {
             run.share += header.count;
             self.gear.balancer.queue().push(Batch::new(header, Bytes::new()));
         }
         self.publish(work);
-        self.gear.balancer.arrive(self.context.team.place());
-    }
-
-    /// Has every rank vote once more, so that what they post from now on is delivered too.
-    pub fn reopen(&mut self) {
-        self.run.state = State::Working;
+        self.gear.balancer.arrive(self.context.team.place(), false);
     }
 
     #[inline]
@@ -269,12 +170,12 @@ impl Running<'_> {
     }
 
     #[inline]
-    fn is_stopped(&self) -> bool {
-        self.context.team.heard(Notice::LoopStopped) >= self.run.epoch
+    pub fn is_stopped(&self) -> bool {
+        self.run.census.is_stopped(&self.context.team)
     }
 
     pub fn stop(&mut self) {
-        self.context.team.announce(Notice::LoopStopped, self.run.epoch);
+        self.run.census.stop(&self.context.team);
     }
 
     pub fn fail(&mut self, error: Error) {
@@ -299,7 +200,7 @@ impl Running<'_> {
     /// The step. It never waits.
     #[inline]
     fn poll(&mut self, work: &mut impl Harvest, most: u64, waited: u64) -> Result<Step> {
-        if let State::Over(tally) = self.run.state {
+        if let Some(tally) = self.run.census.last_tally() {
             return Ok(Step::Done(Some(tally)));
         }
         let looks = self.run.now >= self.run.next_look || waited > BEFORE_STEALING;
@@ -323,53 +224,15 @@ impl Running<'_> {
         })
     }
 
-    /// Fills the hand from this rank's own queue.
     #[inline]
     fn claim(&mut self, work: &mut impl Harvest) -> bool {
-        let (Run { plan, stride, hand, terms, dealt, .. }, balancer) =
+        let (Run { plan, stride, hand, terms, .. }, balancer) =
             (&mut *self.run, &mut self.gear.balancer);
-        if let Some((attempt, batch)) =
-            balancer.next_last_try(&self.context.team, terms.worker.is_some(), true)
-        {
-            hand.fill_with_last_try(attempt, batch);
-            return true;
-        }
-        let Some(worker) = terms.worker else { return false };
-        if plan.schedule() == Schedule::Static {
-            let Some(first) = plan.dealt(worker, *dealt) else { return false };
-            *dealt += 1;
-            hand.fill(plan, Header { first, count: 1, ..Header::default() }, None);
-            return true;
-        }
-        let wanted = |left: &Header| match plan.schedule() {
-            Schedule::Auto => {
-                let neighbours = left.count.min(plan.run_from(left.first));
-                (stride.next(neighbours.saturating_mul(plan.width())) / plan.width())
-                    .clamp(1, neighbours)
-            }
-            _ => 1,
-        };
-        let mut payloads = Vec::new();
-        let claim = balancer
-            .may_take_work()
-            .then(|| balancer.queue().claim(wanted, &mut payloads))
-            .flatten();
-        let Some(claim) = claim else { return false };
-        let payloads = (claim.header.size > 0)
-            .then(|| claim.parts.map_or(payloads.into(), |mut parts| parts.swap_remove(0)));
-        hand.fill(plan, claim.header, payloads);
-        // A claim from a very long batch is not exact.
-        if plan.schedule() != Schedule::Auto && claim.header.count > 1 {
-            hand.fill(plan, claim.header.part(0, 1), None);
-            balancer.queue().put_back(vec![Batch::new(
-                claim.header.part(1, claim.header.count - 1),
-                Bytes::new(),
-            )]);
-        }
-        if balancer.queue().private() > 0 {
+        let is_filled = hand.refill(&self.context.team, balancer, plan, stride, terms.worker);
+        if is_filled && balancer.queue().private() > 0 {
             self.publish(work);
         }
-        true
+        is_filled
     }
 
     fn publish(&mut self, work: &mut impl Harvest) {
@@ -407,7 +270,8 @@ impl Running<'_> {
         if self.run.terms.has_pulses
             && self.gear.pulses.is_due(self.context, now, self.run.stride.each())
         {
-            let running = (self.index_of(items.start), self.run.hand.header().owner as usize);
+            let running =
+                (self.run.terms.index_of(items.start), self.run.hand.header().owner as usize);
             self.pulse(
                 work,
                 self.context.options.progress.then_some(running),
@@ -418,22 +282,13 @@ impl Running<'_> {
         Step::Run(items)
     }
 
-    fn index_of(&self, item: u64) -> i64 {
-        if self.run.terms.owned.is_some() {
-            item as i64
-        } else {
-            self.run.terms.shape.index_of(item)
-        }
-    }
-
     /// For a rank with nothing to run.
     fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> Step {
         let moved = self.tend(work);
         let (policy, schedule) = (self.policy(), self.run.plan.schedule());
         let (team, balancer) = (&self.context.team, &mut self.gear.balancer);
-        let seeks = policy.works
-            && schedule != Schedule::Static
-            && team.heard(Notice::LoopStopped) < self.run.epoch;
+        let seeks =
+            policy.works && schedule != Schedule::Static && !self.run.census.is_stopped(team);
         let wanted = |left: &Header| match schedule {
             Schedule::Auto => (End::Back, left.count.div_ceil(2)),
             _ => (End::Front, 1),
@@ -463,40 +318,23 @@ impl Running<'_> {
     }
 
     fn vote(&mut self) -> Step {
-        let (is_stopped, team) = (self.is_stopped(), &self.context.team);
-        let (run, gear) = (&mut *self.run, &mut *self.gear);
-        if run.state == State::Working {
+        let (team, run, gear) = (&self.context.team, &mut *self.run, &mut *self.gear);
+        if !run.census.has_voted() {
             if !gear.delivery.outbox().is_empty() || !gear.pulses.is_flushed() {
                 return Step::Wait;
             }
-            let Account { done, returning, failures, fault, flags } = &run.account;
-            let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
-            team.cast(Vote {
-                digest: 0,
-                flags: flags
-                    | if is_stopped { STOPPED } else { ACTIVE }
-                    | flag(!failures.is_empty(), HAS_FAILURES)
-                    | flag(fault.is_some(), HAS_FAULT)
-                    | flag(!run.is_astray, IN_LOOP),
-                sums: [*done, returning.wrapping_add(gear.delivery.posted()), gear.pulses.sent()],
-                most: [team.best_for_vote(), 0],
-            });
-            run.state = State::Voted;
+            let (posted, pulses) = (gear.delivery.posted(), gear.pulses.sent());
+            run.census.cast(team, &run.account, run.is_astray, posted, pulses);
         }
-        let Some(tally) = team.tally() else { return Step::Wait };
-        run.state = State::Working;
-        if tally.flags & IN_LOOP == 0 {
-            return Step::Done(None);
-        }
-        let is_returned = run.terms.owned.is_none() || tally.sums[1] == 0;
-        if is_returned && (tally.sums[0] == run.due || tally.flags & ACTIVE == 0) {
-            run.state = State::Over(tally);
-            gear.balancer.stop_seeking(team);
-            gear.balancer.take_all(team);
-            return Step::Done(Some(tally));
-        }
-        if tally.flags & STOPPED != 0 || run.is_astray {
-            self.stop();
+        match run.census.count(team, run.terms.owned.is_some()) {
+            Some(Finding::AllAstray) => return Step::Done(None),
+            Some(Finding::Over(tally)) => {
+                gear.balancer.stop_seeking(team);
+                gear.balancer.take_all(team);
+                return Step::Done(Some(tally));
+            }
+            Some(Finding::GoesOn { is_stopped }) if is_stopped || run.is_astray => self.stop(),
+            _ => {}
         }
         // If nothing else moves, the votes can wait too.
         Step::Wait
@@ -566,7 +404,7 @@ impl Running<'_> {
                 moved |=
                     balancer.has_demand() && work.collect(team, returns, &mut self.run.account);
             }
-            if team.heard(Notice::LoopStopped) < self.run.epoch {
+            if !self.run.census.is_stopped(team) {
                 moved |= balancer.serve(team, &policy, work);
                 if policy.is_long() && policy.is_worth_moving() && policy.works {
                     balancer.shelve(team, &policy, work);
@@ -609,33 +447,12 @@ impl Running<'_> {
         self.keep_records(work, next);
     }
 
-    /// On the manager: keeps the journal and the progress line up to date.
     fn keep_records(&mut self, work: &mut impl Harvest, next: Option<u64>) {
-        let (Context { team, journal, .. }, Run { terms, progress, now, .. }) =
-            (&mut *self.context, &mut *self.run);
-        if !terms.has_pulses || !team.place().is_manager() {
-            return;
+        let Run { terms, progress, now, .. } = &mut *self.run;
+        if terms.has_pulses && self.context.team.place().is_manager() {
+            let records = Records { terms, pulses: &mut self.gear.pulses, progress };
+            records.keep(self.context, work, *now, next).unwrap_or_else(|error| self.fail(error));
         }
-        let (pulses, mut journal) =
-            (&mut self.gear.pulses, journal.as_mut().map(|journal| journal.get_mut()));
-        pulses.collect(team, *now, |items, bytes| {
-            let journal = journal.as_mut().expect("only a journalled loop sends pieces");
-            journal.finished(items, bytes, &mut |into, from| work.join(into, from));
-        });
-        if let Some(progress) = progress {
-            let restored = journal.as_ref().map_or(0, |journal| journal.loop_counts().0);
-            progress.set_restored(restored);
-            let done = (pulses.counts().0 + restored).min(terms.items);
-            progress.update_with(*now, done, terms.items, || {
-                pulses.oldest(Item::Index, terms.owned.is_some())
-            });
-        }
-        let written =
-            journal.map_or(Ok(()), |journal| match next.is_none_or(|next| next >= LONG_CALLBACK) {
-                true => journal.flush(*now),
-                false => journal.tend(*now),
-            });
-        written.unwrap_or_else(|error| self.fail(error));
     }
 
     /// Tends until a condition no longer holds.
@@ -659,72 +476,17 @@ impl Running<'_> {
         self.wait_while(work, |running| running.gear.delivery.outbox().memory() > LEAST_HELD)
     }
 
-    /// Reruns a callback that returned `code` for `items` while it fails and has retries left. The
-    /// last of those is another rank's, which gets the `input`, if there is one.
-    #[inline]
-    pub fn retry(
-        &mut self,
-        items: Range<u64>,
-        code: i32,
-        again: impl FnMut() -> i32,
-        input: impl FnOnce() -> Bytes,
-    ) -> Ending {
-        if code != 0 || self.run.hand.attempt().is_some() {
-            return self.retry_slowly(items, code, again, input);
-        }
-        self.gear.balancer.note_success();
-        Ending::Succeeded
-    }
-
-    #[cold]
-    fn retry_slowly(
-        &mut self,
-        items: Range<u64>,
-        mut code: i32,
-        mut again: impl FnMut() -> i32,
-        input: impl FnOnce() -> Bytes,
-    ) -> Ending {
-        let (team, mut retries) = (&self.context.team, self.context.options.retries);
-        if let Some(attempt) = self.run.hand.attempt() {
-            self.gear.balancer.send_verdict(team, attempt, code == 0);
-            retries = 0;
-        }
-        for left in (0..retries).rev() {
-            if code == 0 {
-                break;
-            }
-            self.context.note.take();
-            self.context.team.fetch_now_and_then();
-            if self.context.is_late(|| self.context.team.now()) {
-                self.run.account.flags |= PAST_DEADLINE;
-                self.stop();
-            }
-            if self.is_stopped() {
-                return Ending::Unfinished;
-            }
-            if left == 0 && self.context.team.place().ranks > 1 {
-                let (claimed, count) = (*self.run.hand.header(), items.end - items.start);
-                let header = Header { first: items.start, count, flags: 0, ..claimed };
-                self.gear.balancer.retry_elsewhere(&self.context.team, Batch::new(header, input()));
-                return Ending::Unfinished;
-            }
-            code = again();
-        }
-        if code != 0 {
-            return Ending::Failed(code);
-        }
-        self.gear.balancer.note_success();
-        Ending::Succeeded
-    }
-
     /// The failure of a callback for `items`, with its text. It stops the loop if that is the rule.
     #[cold]
     pub fn failure(&mut self, items: Range<u64>, code: i32) -> (Failure, Option<String>) {
         if self.context.options.on_error == OnError::Stop {
             self.stop();
         }
-        let failure =
-            Failure { begin: self.index_of(items.start), end: self.index_of(items.end), code };
+        let failure = Failure {
+            begin: self.run.terms.index_of(items.start),
+            end: self.run.terms.index_of(items.end),
+            code,
+        };
         (failure, self.context.note.take())
     }
 
@@ -757,8 +519,11 @@ impl Running<'_> {
     pub fn ran(&mut self, items: Range<u64>, done: u64, failure: Option<&str>) {
         let (began, count, now) = (self.run.now, items.end - items.start, self.context.team.now());
         if self.context.options.records() {
-            let (first, end, label) =
-                (self.index_of(items.start), self.index_of(items.end), self.run.terms.label);
+            let (first, end, label) = (
+                self.run.terms.index_of(items.start),
+                self.run.terms.index_of(items.end),
+                self.run.terms.label,
+            );
             let (recorder, owner) =
                 (&mut self.context.recorder, self.run.hand.header().owner as usize);
             match self.run.terms.owned {
@@ -790,31 +555,5 @@ impl Running<'_> {
     /// Leaves out of the next span's time what this rank has done since the last.
     pub fn restart_clock(&mut self) {
         self.run.now = self.context.team.now();
-    }
-
-    /// Calls `body` for each of `count` items until one fails or they turn slow, and returns how many
-    /// it has called it for, and the last code. It reads the coarse clock after every `stretch`.
-    #[inline(always)]
-    pub fn run_each(
-        &self,
-        count: usize,
-        stretch: usize,
-        mut body: impl FnMut(usize) -> i32,
-    ) -> (usize, i32) {
-        let link = self.context.team.link();
-        let (tick, mut n) = (if count > stretch { link.tick() } else { 0 }, 0);
-        loop {
-            let end = count.min(n + stretch);
-            while n < end {
-                let code = body(n);
-                n += 1;
-                if code != 0 {
-                    return (n, code);
-                }
-            }
-            if n == count || link.tick() != tick || self.context.deadline.is_asked_to_stop() {
-                return (n, 0);
-            }
-        }
     }
 }

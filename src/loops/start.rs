@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::Gear;
 use super::delivery::Audience;
+use super::harvest::Harvest;
 use super::plan::Plan;
-use super::run::{Harvest, Run, Running, Terms};
+use super::run::{Run, Running};
 use super::shape::Shape;
 use super::stride::Stride;
+use super::terms::Terms;
 use crate::balance::Header;
 use crate::collective::{Argument, Call};
 use crate::context::Context;
@@ -27,7 +29,7 @@ const WAS_WIDE: u64 = 1 << 4;
 
 /// A rank's share is spread over up to so many tiles, so that a costly stretch of any length has
 /// several owners from the start.
-const MOST_TILES: u64 = 256;
+const MOST_TILES: u64 = 2048;
 /// A hundred times what a tile costs, and each byte of a value that it leaves unjoined; and what a
 /// range costs. A loop that took this long can afford one.
 const PER_TILE: u64 = 50 * MICROSECOND;
@@ -159,7 +161,7 @@ impl Gear {
             _ if flags & WAS_WIDE != 0 => 1,
             Some(took) => (took / (PER_TILE + joined as u64 * PER_JOINED_BYTE)).min(MOST_TILES),
             // A range may be meant for threads, and a block's value may be large.
-            None if manner.body == Body::Index => MOST_TILES,
+            None if manner.body == Body::Index => MOST_TILES / 2,
             None => 1,
         };
         let mut stride =
@@ -205,31 +207,27 @@ impl Gear {
             })?
         });
         let mut run = Run::new(terms, plan(context, &shape), stride, progress);
-        Running { context, gear: self, run: &mut run }.open_pass(pass.transpose()?, work);
+        open_pass(&mut Running { context, gear: self, run: &mut run }, pass.transpose()?, work);
         Ok(run)
     }
 }
 
-impl Running<'_> {
-    /// Starts on the items of a journal's `pass`, or on all.
-    pub fn open_pass(&mut self, pass: Option<Pass>, work: &mut impl Harvest) {
-        let (terms, place) = (self.run.terms(), self.context.team.place());
-        let mut plan = plan(self.context, &terms.shape);
-        if let Some(pass) = pass {
-            work.begin_pass(&pass);
-            plan = plan.restricted(pass.items);
-        }
-        let plan = plan.tiled(terms.tiles);
-        let own = match (plan.schedule(), terms.worker) {
-            (Schedule::Auto, Some(worker)) => plan.share(worker),
-            (Schedule::Dynamic | Schedule::Guided, _) if place.is_manager() => {
-                [0..plan.units(), 0..0]
-            }
-            _ => [0..0, 0..0],
-        };
-        let due = plan.positions();
-        self.begin_pass(Some(plan), due, own.into_iter().map(header), work);
+/// Starts on the items of a journal's `pass`, or on all.
+pub fn open_pass(running: &mut Running, pass: Option<Pass>, work: &mut impl Harvest) {
+    let (terms, place) = (running.run.terms(), running.context.team.place());
+    let mut plan = plan(running.context, &terms.shape);
+    if let Some(pass) = pass {
+        work.begin_pass(&pass);
+        plan = plan.restricted(pass.items);
     }
+    let plan = plan.tiled(terms.tiles);
+    let own = match (plan.schedule(), terms.worker) {
+        (Schedule::Auto, Some(worker)) => plan.share(worker),
+        (Schedule::Dynamic | Schedule::Guided, _) if place.is_manager() => [0..plan.units(), 0..0],
+        _ => [0..0, 0..0],
+    };
+    let due = plan.positions();
+    running.begin_pass(Some(plan), due, own.into_iter().map(header), work);
 }
 
 /// Of tickets that need no payloads.

@@ -7,6 +7,7 @@ mod insertion;
 mod job;
 mod ledger;
 mod parcel;
+mod placer;
 mod ranges;
 mod results;
 mod scene;
@@ -20,6 +21,7 @@ use bytes::Bytes;
 use self::guests::{Address, Errand, Guests};
 pub use self::job::{Inputs, Otherwise, PORTION};
 pub use self::ledger::Ledger;
+use self::placer::Placer;
 pub use self::results::Yielded;
 use self::results::{Contents, Segment};
 pub use self::scene::Scene;
@@ -29,8 +31,8 @@ use crate::compose::{Effects, Ended, Heritage, Id, Outcome, Reach, Report, Start
 use crate::error::Error;
 use crate::headroom::Need;
 use crate::options::{OnError, Options};
-use crate::placement::{Answer, GroupEnd, Groups, Pinned};
-use crate::team::{Recall, Team, Topic};
+use crate::placement::GroupEnd;
+use crate::team::{Recall, Team};
 use crate::transport::Place;
 
 /// A smaller result that the engine keeps is copied, so that it does not hold a whole buffer.
@@ -50,8 +52,7 @@ pub struct Owner {
     ledger: Ledger,
     source: Source,
     guests: Guests,
-    pinned: Pinned,
-    groups: Groups,
+    placer: Placer,
     /// Tickets that are out and have been cancelled, and what the other ranks have yet to hear.
     cancelled: BTreeSet<u64>,
     unannounced: Recall,
@@ -75,8 +76,7 @@ impl Owner {
             ledger: Ledger::default(),
             source: Source::new(place.rank, reach, place.ranks > 1),
             guests: Guests::default(),
-            pinned: Pinned::default(),
-            groups: Groups::default(),
+            placer: Placer::default(),
             cancelled: BTreeSet::new(),
             unannounced: Recall { owner: place.rank as u32, ..Recall::default() },
             is_halted: false,
@@ -122,15 +122,7 @@ impl Owner {
 
     /// Takes in the letters that have been fetched, and says whether there were any.
     pub fn read_mail(&mut self, team: &Team) -> bool {
-        let mut any = self.guests.read_mail(team);
-        while let Some(letter) = team.mail().next(Topic::Answers) {
-            any = true;
-            match letter.message {
-                Answer::Ready(number) => self.groups.answered(team, letter.from, number),
-                Answer::Excuse => self.groups.excuse(team, letter.from),
-            }
-        }
-        any
+        self.guests.read_mail(team) | self.placer.read_mail(team)
     }
 
     /// Results have come. Says whether any is another rank's work.
@@ -206,7 +198,7 @@ impl Owner {
                     // A computation must not go on as if only this part had been cancelled.
                     late.then(|| reins.scene.context.deadline.announce(reins.scene.team()));
                     self.halt(reins);
-                    if !self.groups.is_launched(record.ticket) {
+                    if !self.placer.groups().is_launched(record.ticket) {
                         return self.end_unstarted(reins, record.ticket..record.ticket + count);
                     }
                     Report::Ended(Outcome::Cancelled)
@@ -237,15 +229,19 @@ impl Owner {
         mut report: Report,
     ) {
         let (scene, definitions) = (reins.scene, reins.scene.definitions);
-        if self.groups.is_launched(ticket) {
-            match self.groups.reported(ticket, rank as usize, report, scene.options().retries) {
+        if self.placer.groups().is_launched(ticket) {
+            match self.placer.groups().reported(
+                ticket,
+                rank as usize,
+                report,
+                scene.options().retries,
+            ) {
                 GroupEnd::NotYet => return,
                 GroupEnd::Retry(job) => return self.put_back(reins, vec![job]),
                 GroupEnd::Ended(member, last) => (rank, report) = (member as i32, last),
             }
         }
-        self.pinned.ended(ticket);
-        self.groups.forget(ticket);
+        self.placer.ended(ticket);
         self.guests.forget(ticket);
         reins.balancer.values().ended(ticket);
         let is_cancelled = self.is_halted || self.cancelled.contains(&ticket);
@@ -328,7 +324,7 @@ impl Owner {
 
     /// Ends a task that has not started if it is within reach, and otherwise tells the other ranks.
     fn withdraw(&mut self, reins: &mut Reins, ticket: u64) {
-        if self.source.remove(ticket) || self.pinned.remove(ticket) {
+        if self.source.remove(ticket) || self.placer.remove(ticket) {
             return self.end_unstarted(reins, ticket..ticket + 1);
         }
         if self.is_halted || !self.cancelled.insert(ticket) {
@@ -479,45 +475,27 @@ impl Owner {
         }
     }
 
-    /// Sends out the tasks that are for certain ranks, and says whether a group was formed. This rank
-    /// takes part if it `can_run` tasks now.
+    /// See [`Placer::place`].
     pub fn place(
         &mut self,
         reins: &mut Reins,
         epoch: u64,
-        mut can_run: bool,
+        can_run: bool,
         is_willing: bool,
     ) -> bool {
-        let team = reins.scene.team();
-        while let Some(job) = self.source.engine().next_pinned() {
-            let (order, heritage) = (job.order, job.heritage);
-            let job = self.source.pack(job);
-            match heritage.on_rank.filter(|_| heritage.ranks == 1) {
-                Some(rank) => self.pinned.push(rank as usize, order, job),
-                None => self.source.push(job),
-            }
-        }
-        self.pinned.send(team, reins.balancer, can_run);
-        let mut any = false;
-        while let Some((header, need)) =
-            self.source.waiting_group().map(|job| (job.header, job::need(job)))
-        {
-            self.groups.call_roll(team, epoch, &header);
-            let Some(members) = self.groups.choose(team, need, (can_run, is_willing)) else {
-                return any;
-            };
-            can_run &= !members.contains(&team.place().rank);
-            self.groups.launch(team, self.source.pop().expect("it is first"), members);
-            any = true;
-        }
-        self.groups.dismiss(team);
-        any
+        self.placer.place(
+            reins.scene.team(),
+            reins.balancer,
+            &mut self.source,
+            epoch,
+            (can_run, is_willing),
+        )
     }
 
     /// Before this rank stops attending: no other may go on waiting for a place in a group.
     #[inline]
     pub fn dismiss_groups(&mut self, team: &Team) {
-        self.groups.dismiss(team);
+        self.placer.groups().dismiss(team);
     }
 
     /// For a rank that has been idle for a while. On the arbiter, ends a deadlock if that is why.

@@ -2,9 +2,13 @@
 //! program that drive the two. `docs/protocol.md` says why a run ends.
 
 mod callback;
+mod front;
+mod manager;
+mod recalls;
 mod session;
 mod step;
 mod task;
+mod telling;
 
 pub use session::{Goal, Tasks};
 pub use task::Task;

@@ -3,15 +3,15 @@
 use super::callback::{Callbacks, Runner};
 use super::step::{Presence, Rank, Step};
 use super::task::Output;
+use super::telling::Telling;
 use crate::balance::Policy;
 use crate::collective::Call;
 use crate::compose::{Definitions, Id, Kind, RawRule};
 use crate::context::Context;
 use crate::error::{Error, Result, Status, fail, try_allocate_bytes};
-use crate::observe::{Item, Progress};
 use crate::options::Options;
 use crate::owner::{Scene, Yielded};
-use crate::pulse::{LONG_CALLBACK, Pulses};
+use crate::pulse::LONG_CALLBACK;
 use crate::resume::Stopped;
 use crate::team::{self, Team, Vote};
 use crate::transport::clock::MILLISECOND;
@@ -41,10 +41,7 @@ pub struct Tasks {
     rank: Rank,
     output: Output,
     buffer: Vec<u8>,
-    pulses: Pulses,
-    /// What the manager has been told of this rank's insertions: how many are done, of how many.
-    told: (u64, u64),
-    progress: Option<Progress>,
+    telling: Telling,
     was_ignored: bool,
     journal_written_at: u64,
     last_tick: u64,
@@ -71,9 +68,7 @@ impl Tasks {
             rank: Rank::new(region, options, place),
             output: Output::default(),
             buffer: Vec::new(),
-            pulses: Pulses::default(),
-            told: (0, 0),
-            progress: None,
+            telling: Telling::default(),
             was_ignored: false,
             journal_written_at: 0,
             last_tick: 0,
@@ -197,35 +192,6 @@ impl Tasks {
         }
     }
 
-    /// Keeps the manager's progress line up to date. `running` is what this rank starts next.
-    fn show_progress(
-        &mut self,
-        context: &Context,
-        now: u64,
-        running: Option<(i64, usize)>,
-        next: Option<u64>,
-    ) {
-        let (team, (done, restored, total)) =
-            (&context.team, self.rank.owner().ledger().progress());
-        self.pulses.begin(self.rank.session() | 1 << 63);
-        if !team.place().is_manager() {
-            self.pulses.count(done - self.told.0, total - self.told.1);
-            self.told = (done, total);
-        }
-        if running.is_none() || self.pulses.is_due(context, now, next) {
-            self.pulses.send(team, now, running);
-        }
-        if team.place().is_manager() {
-            self.pulses.collect(team, now, |_, _| ());
-            let progress = self.progress.get_or_insert_with(|| Progress::new("tasks", now, 0));
-            progress.set_restored(restored);
-            let others = self.pulses.counts();
-            progress.update_with(now, done + others.0, total + others.1, || {
-                self.pulses.oldest(Item::Task, context.options.all_manage)
-            });
-        }
-    }
-
     /// One step, and what it says to do.
     fn drive(
         &mut self,
@@ -250,9 +216,10 @@ impl Tasks {
                 }
                 let mut may_burst = true;
                 if context.options.progress {
-                    may_burst = !self.pulses.can_name(context, now);
-                    self.show_progress(
+                    may_burst = !self.telling.can_name(context, now);
+                    self.telling.tell(
                         context,
+                        &mut self.rank,
                         now,
                         Some((header.order, header.owner as usize)),
                         each,
@@ -282,7 +249,7 @@ impl Tasks {
         drive: &mut Drive,
     ) -> Result<()> {
         if context.options.progress {
-            self.show_progress(context, now, None, Some(0));
+            self.telling.tell(context, &mut self.rank, now, None, Some(0));
         }
         if self.rank.balancer().is_broken() {
             context.recorder.retired(context.team.place().rank);
@@ -293,7 +260,6 @@ impl Tasks {
             let message = self.rank.owner().look_for_deadlock(Scene { context, definitions });
             drive.deadlock = drive.deadlock.take().or(message);
         }
-        if waited > 90_000_000_000 && waited < 90_003_000_000 { let o=self.rank.owner(); eprintln!("r{} active {} unfinished {} live {} src {} halted {}", context.team.place().rank, o.active(), o.ledger().unfinished(), o.source().engine().live(), o.source().own_count(), o.is_halted()); eprintln!("  q {:?} pinned {} promised {} called {} voted?", self.rank.balancer().queue().peek(), self.rank.balancer().pinned().len(), self.rank.member().is_promised(), self.rank.member().is_called()); } //DBG
         drive.is_idle = true;
         context.team.pause(&mut drive.patience)
     }
@@ -360,7 +326,7 @@ impl Tasks {
             self.dismiss_groups(&context.team);
         }
         if context.options.progress {
-            self.show_progress(context, now, None, Some(0));
+            self.telling.tell(context, &mut self.rank, now, None, Some(0));
         }
         if self.rank.owner().ledger().unfinished() == 0
             || now >= self.journal_written_at + JOURNAL_LAG
@@ -388,7 +354,8 @@ impl Tasks {
             context.team.now(),
             std::mem::take(&mut self.was_ignored),
         );
-        self.rank.balancer().arrive(context.team.place());
+        let is_idle = self.rank.owner().active() == 0 && context.team.place().hosts > 1;
+        self.rank.balancer().arrive(context.team.place(), is_idle);
         self.rank.owner().set_goal(Some(u64::MAX));
         let tally = self.work(context, definitions, call, &mut callbacks);
         self.rank.owner().set_goal(None);
@@ -407,7 +374,6 @@ impl Tasks {
             (context.explain(ledger.verdict(scene), Stopped::Tasks), ledger.progress());
         self.rank.leave(scene, true);
         context.journal.iter().for_each(|journal| journal.borrow_mut().end_session());
-        self.told = (0, 0);
         let flags = if verdict.is_err() { HAS_BAD_NEWS } else { 0 };
         let tally = team.agree(
             Vote {
@@ -419,13 +385,12 @@ impl Tasks {
             |_| (),
         )?;
         team.learn_best(tally.most[0]);
-        if let Some(progress) = self.progress.take() {
-            progress.finish(
-                team.now(),
-                tally.sums[usize::from(tally.flags & HAS_BAD_NEWS == 0)],
-                tally.sums[1],
-            );
-        }
+        let [done, total, _] = tally.sums;
+        self.telling.finish(
+            team.now(),
+            if tally.flags & HAS_BAD_NEWS == 0 { total } else { done },
+            total,
+        );
         if tally.flags & HAS_BAD_NEWS == 0 {
             return Ok(());
         }

@@ -1,16 +1,16 @@
 //! The step of tasks: do what other ranks may be waiting for, and then say what to run. It never
 //! waits, so the same code runs on real ranks and on the simulated link.
 
-use std::collections::HashSet;
-
+use super::front::{self, Whence};
+use super::manager::{self, Stance};
+use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, Batch, Claim, End, FOR_GROUP, Giving, Header, JOB, LastTry, OF_GUEST, Outlook, Pace,
-    Policy, Record, Returns, Sizes, Sort, Supply, Work,
+    Balancer, Claim, End, Giving, Header, JOB, LastTry, OF_GUEST, Pace, Policy, Returns, Sizes,
+    Work,
 };
-use crate::compose::{Outcome, Report};
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
-use crate::owner::{Otherwise, Owner, PORTION, Reins, Scene};
+use crate::owner::{Owner, PORTION, Reins, Scene};
 use crate::placement::Member;
 use crate::team::{Notice, Team};
 use crate::transport::clock::MICROSECOND;
@@ -56,8 +56,7 @@ pub struct Rank {
     returns: Returns,
     owner: Owner,
     member: Member,
-    /// The tickets that their owners have cancelled.
-    recalled: HashSet<(u32, u64)>,
+    recalled: Recalled,
     /// For each callback, and for all.
     paces: Vec<Pace>,
     pace: Pace,
@@ -68,6 +67,8 @@ pub struct Rank {
     next_look: u64,
     /// Whether the last result is one that other tasks may be waiting for.
     is_awaited: bool,
+    /// Whether the last step could claim a task. If not, none is kept back for this rank.
+    was_claiming: bool,
     /// When another rank last showed that it takes this one's work.
     heeded_at: u64,
 }
@@ -84,13 +85,14 @@ impl Rank {
             returns: Returns::new(region, sizes, place),
             owner: Owner::new(place, options),
             member: Member::default(),
-            recalled: HashSet::new(),
+            recalled: Recalled::default(),
             paces: Vec::new(),
             pace: Pace::default(),
             session: 1,
             epoch: 0,
             next_look: 0,
             is_awaited: false,
+            was_claiming: true,
             heeded_at: 0,
         }
     }
@@ -134,7 +136,7 @@ impl Rank {
     pub fn begin_working(&mut self, team: &Team, now: u64, was_ignored: bool) {
         self.enter(team);
         team.resume_hearing();
-        self.next_look = 0;
+        (self.next_look, self.was_claiming) = (0, true);
         self.heeded_at = if was_ignored { self.heeded_at } else { now };
     }
 
@@ -181,7 +183,7 @@ impl Rank {
 
     #[inline]
     pub fn is_recalled(&self, owner: u32, ticket: u64) -> bool {
-        !self.recalled.is_empty() && self.recalled.contains(&(owner, ticket))
+        self.recalled.has((owner, ticket))
     }
 
     pub fn stop(&self, team: &Team) {
@@ -210,33 +212,9 @@ impl Rank {
         let now = scene.team().now();
         if now + Policy::LOOK >= self.next_look + Policy::BURST {
             self.next_look = 0;
-            self.drop_recalled(scene);
+            let Rank { owner, balancer, returns, recalled, .. } = self;
+            recalled.drop_waiting(owner, &mut Reins { scene, balancer, returns });
             self.tend(scene, Presence::Passing, now, false);
-        }
-    }
-
-    /// Ends the recalled jobs that wait behind this rank's callback. That may itself be waiting to
-    /// be cancelled, by an error that goes no further until they have ended.
-    fn drop_recalled(&mut self, scene: Scene) {
-        let Rank { owner, balancer, returns, recalled, .. } = self;
-        if recalled.is_empty() {
-            return;
-        }
-        let is_recalled =
-            |header: &Header| header.count == 1 && recalled.contains(&(header.owner, header.first));
-        while balancer.unshelve(scene.team()) {}
-        balancer.queue().unpublish(|header| is_recalled(header).into());
-        let mut dropped = balancer.queue().take_where(is_recalled);
-        for job in std::mem::take(balancer.pinned()) {
-            match is_recalled(&job.header) {
-                true => dropped.push(job),
-                false => balancer.pinned().push_back(job),
-            }
-        }
-        let reins = &mut Reins { scene, balancer, returns };
-        for Batch { header, .. } in dropped {
-            let cancelled = Report::Ended(Outcome::Cancelled);
-            owner.send_report(reins, (header.owner, header.first), -1, cancelled);
         }
     }
 
@@ -255,14 +233,7 @@ impl Rank {
             | self.owner.read_mail(team);
         let Rank { owner, balancer, returns, recalled, .. } = self;
         let reins = &mut Reins { scene, balancer, returns };
-        while let Some(recall) = team.next_recall() {
-            recall.ended.iter().for_each(|&ticket| _ = recalled.remove(&(recall.owner, ticket)));
-            for address in recall.tickets.iter().map(|&ticket| (recall.owner, ticket)) {
-                recalled.insert(address);
-                owner.recall_guest(scene, address);
-            }
-            moved = true;
-        }
+        moved |= recalled.hear(scene, owner);
         if takes_results && owner.active() > 0 {
             let (mut arrivals, kept) =
                 (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
@@ -296,76 +267,18 @@ impl Rank {
         if is_stopped {
             owner.halt(reins);
         }
-        owner.settle(reins, |address| recalled.contains(&address));
+        owner.settle(reins, |address| recalled.has(address));
         if owner.is_halted() {
             team.announce(Notice::TasksStopped, self.session);
-            reins.balancer.queue().collect(|header| (End::Front, header.count));
-            let pinned = std::mem::take(reins.balancer.pinned());
-            for Batch { header, .. } in reins.balancer.take_all(team).into_iter().chain(pinned) {
-                any = true;
-                if header.owner as usize == team.place().rank {
-                    owner.end_unstarted(reins, header.tickets());
-                    continue;
-                }
-                let stopped =
-                    Otherwise::Stopped { count: header.count, late: scene.is_late() }.pack();
-                reins.returns.put_bytes(
-                    team,
-                    header.owner as usize,
-                    Record::new(header.first, Sort::Other, -1),
-                    stopped,
-                );
-            }
+            any = recalls::give_up_all(owner, reins);
             owner.settle(reins, |_| true);
         }
         any
     }
 
-    /// Moves this rank's best work to where its mates can claim it. It `keeps` one job for itself.
     fn publish(&mut self, place: &Place, keeps: bool) -> bool {
-        let is_long = self.each(None).is_none_or(|each| each >= 2 * Policy::BURST);
-        let idle = self.balancer.seats().idle();
-        let (queue, source, mut any) = (self.balancer.queue(), self.owner.source(), false);
-        if let Some(head) = source.head() {
-            // What is behind a group, or below a new priority, must wait its turn.
-            let must_wait = |other: &Header| {
-                other.owner == head.owner
-                    && other.precedence() > head.precedence()
-                    && !other.has(OF_GUEST)
-            };
-            if source.uses_priorities() {
-                queue.unpublish(|other| {
-                    if must_wait(other) && other.priority < head.priority { other.count } else { 0 }
-                });
-            }
-            if source.uses_priorities() || head.has(FOR_GROUP) {
-                queue.take_where(must_wait).into_iter().for_each(|batch| source.push(batch));
-            }
-        }
-        let mut room = match source.uses_priorities() {
-            true => (place.seats as u64 - 1).saturating_sub(queue.published()),
-            false => u64::MAX,
-        };
-        while room > 0 && place.seats > 1 {
-            let is_next = |head: &Header| {
-                queue.private_head().is_none_or(|next| head.precedence() < next.precedence())
-            };
-            if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
-                queue.push(source.pop().expect("just seen"));
-            } else if queue.private() == 0
-                && source.engine().offered_by_guests() > keeps.into()
-                && (is_long || queue.published() <= idle)
-            {
-                queue.push(source.draw().expect("just counted"));
-            }
-            let before = queue.private();
-            queue.publish(room.min(queue.private_head().map_or(0, |head| head.count)), |_| ());
-            if queue.private() == before {
-                break;
-            }
-            (room, any) = (room - (before - queue.private()), true);
-        }
-        any
+        let each = self.each(None);
+        front::publish(&mut self.balancer, self.owner.source(), place, each, keeps)
     }
 
     /// Everything but running a task. Says whether there was anything to do.
@@ -403,14 +316,13 @@ impl Rank {
             self.member.read_mail(team);
             moved = true;
         }
-        let works = can_run
-            && self.balancer.may_take_work()
-            && (options.manager_works != ManagerWorks::No || !team.place().is_manager());
+        let works = can_run && self.was_claiming;
         moved |= self.publish(team.place(), works);
         // The source of all work keeps none that an idle rank could start.
         let is_source = team.place().is_manager()
             && !options.all_manage
-            && !self.peek().is_some_and(|(head, _)| head.has(OF_GUEST));
+            && !front::peek(&mut self.balancer, self.owner.source())
+                .is_some_and(|(head, _)| head.has(OF_GUEST));
         let policy = self.policy(scene, works && !is_source);
         moved | self.balancer.serve(team, &policy, self.owner.source())
     }
@@ -442,56 +354,13 @@ impl Rank {
         if options.all_manage || !team.place().is_manager() {
             return true;
         }
-        let (&Place { ranks, hosts, seats, .. }, policy) = (team.place(), self.policy(scene, true));
-        let (queue, active, mates) = (self.balancer.queue(), self.owner.active(), seats as u64 - 1);
-        let mut private = queue.private() + self.owner.source().own_count();
-        // Mates that are in long callbacks too cannot give other hosts what is in the ring.
-        let mates_share = (hosts > 1 && policy.is_long()).then(|| mates * active.div_ceil(ranks as u64));
-        private += mates_share.map_or(0, |share| queue.published().saturating_sub(share));
-        let outlook = Outlook {
-            option: options.manager_works,
-            ranks,
+        let (policy, ignored_for) = (self.policy(scene, true), now.saturating_sub(self.heeded_at));
+        let stance = Stance {
             wants_some: presence != Presence::Finishing,
             is_timed: presence == Presence::Running { is_timed: true },
-            has_graph: self.owner.has_graph(),
-            active: active.max(private),
-            private,
-            published_time: if ranks > 2 && private > 1 && mates > 0 {
-                queue.published().saturating_mul(policy.each.unwrap_or(0)) / (ranks as u64 - 1)
-            } else {
-                0
-            },
-            all_have_come: self.balancer.children_have_come(team),
-            some_are_idle: self.balancer.some_are_idle(),
-            ignored_for: now.saturating_sub(self.heeded_at),
+            ignored_for,
         };
-        if hosts > 1 && Policy::manager_pushes(&outlook) {
-            let keep = Policy::own_share(&outlook) + self.balancer.queue().published().min(mates_share.unwrap_or(u64::MAX));
-            if self.balancer.push(team, &policy, keep, self.owner.source()) {
-                self.publish(team.place(), true);
-                return true;
-            }
-        }
-        Policy::manager_works(&outlook)
-    }
-
-    /// What this rank would run next of its own queue and source.
-    fn peek(&mut self) -> Option<(Header, Next)> {
-        let (queued, source) = (self.balancer.queue().peek(), self.owner.source());
-        let own = source.head().filter(|head| !head.has(FOR_GROUP));
-        let of_guest = source.engine().offered_by_guests() > 0
-            && own.into_iter().chain(queued).all(|head| head.priority <= 0);
-        match (own, queued) {
-            _ if of_guest => {
-                Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Next::OfGuest))
-            }
-            (Some(own), _)
-                if queued.is_none_or(|queued| own.precedence() < queued.precedence()) =>
-            {
-                Some((own, Next::Own))
-            }
-            (_, queued) => queued.map(|queued| (queued, Next::Queued)),
-        }
+        manager::goes_to_work(scene, &mut self.balancer, &mut self.owner, &policy, stance)
     }
 
     /// The step. A claim's payload may be put in `buffer`.
@@ -528,7 +397,8 @@ impl Rank {
         }
         let pinned = self.balancer.pinned().front().map(|job| job.header);
         let may_claim = pinned.is_none() && self.may_claim(scene, presence, now);
-        let next = if may_claim { self.peek() } else { None };
+        let next =
+            if may_claim { front::peek(&mut self.balancer, self.owner.source()) } else { None };
         if next.is_some_and(|(header, _)| self.member.is_called_before(&header, self.epoch)) {
             self.balancer.stop_seeking(team);
             self.member.answer(team, self.epoch);
@@ -537,7 +407,7 @@ impl Rank {
         let Some(header) = pinned.or(next.map(|(header, _)| header)) else {
             return if self.seek(scene, presence, may_claim, now) { Step::Again } else { wait };
         };
-        let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Next::OfGuest)))));
+        let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Whence::OfGuest)))));
         if !self.depart(scene, each, now) {
             return wait;
         }
@@ -548,12 +418,12 @@ impl Rank {
                     Origin::Pinned,
                 );
             }
-            Some((_, Next::OfGuest)) => self.owner.source().pop_of_guest().map(Claim::from),
-            Some((_, Next::Own)) => {
+            Some((_, Whence::OfGuest)) => self.owner.source().pop_of_guest().map(Claim::from),
+            Some((_, Whence::Own)) => {
                 let batch = self.owner.source().pop();
                 batch.and_then(|batch| self.balancer.queue().push_and_claim(batch))
             }
-            Some((_, Next::Queued)) => self.balancer.queue().claim(|_| 1, buffer),
+            Some((_, Whence::Queued)) => self.balancer.queue().claim(|_| 1, buffer),
         };
         if each.is_none_or(|each| each >= Policy::LOOK) {
             let policy = self.policy(scene, false);
@@ -619,7 +489,7 @@ impl Rank {
         self.balancer.leave(team);
         if has_completed {
             self.session += 1;
-            self.recalled.clear();
+            self.recalled = Recalled::default();
             self.balancer.values().clear();
             return self.owner.end_session(team.place().ranks > 1);
         }
@@ -631,12 +501,4 @@ impl Rank {
             }
         }
     }
-}
-
-/// Where a rank's next task is.
-#[derive(Clone, Copy)]
-enum Next {
-    OfGuest,
-    Own,
-    Queued,
 }

@@ -53,7 +53,6 @@ fn random_programs_give_what_the_interpreter_does() {
         setup.options.deadline = dice.one_in(4).then(|| 1 << (16 + dice.below(10)));
         let has_deadline = setup.options.deadline.is_some();
         let style = Style { ranks: setup.ranks(), may_deadlock, sees_placement: false };
-        if seed==149 {eprintln!("{stops} {may_deadlock} {cancels} {all_manage} {has_deadline} {:?} {} {:?} {:?}", setup.job.leader_of, setup.job.has_window, setup.options.manager_works, setup.options.task_slots);} //DBG
         let ends = setup.run(move |player| {
             let ((program, definitions), process) =
                 (Program::new(seed, style), player.process.clone());

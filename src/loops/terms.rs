@@ -1,0 +1,34 @@
+//! The terms on which a rank takes part in one loop.
+
+use super::shape::Shape;
+use crate::observe::Label;
+
+/// What stays the same throughout a loop.
+pub struct Terms {
+    pub shape: Shape,
+    pub label: Label,
+    pub ordinal: u64,
+    pub is_journalled: bool,
+    /// Whether ranks tell the manager of their work as they go.
+    pub has_pulses: bool,
+    /// This rank's number among those that run items.
+    pub worker: Option<u64>,
+    /// For owned items: the bytes that moving one moves, and whether to publish them unasked.
+    pub owned: Option<(u64, bool)>,
+    /// Before this, the rank starts no long callback unless it has been asked for work.
+    pub holds_until: u64,
+    /// False if the rank goes back to its program as soon as its host has nothing left to claim.
+    pub lingers: bool,
+    /// The items of all ranks, and the tiles of each.
+    pub items: u64,
+    pub tiles: u64,
+    pub began: u64,
+    pub entered: u64,
+}
+
+impl Terms {
+    /// As the program knows an item.
+    pub fn index_of(&self, item: u64) -> i64 {
+        if self.owned.is_some() { item as i64 } else { self.shape.index_of(item) }
+    }
+}

@@ -1,0 +1,83 @@
+//! A rank's best tasks are in its queue or still with its owner. This keeps one order over both.
+
+use crate::balance::{Balancer, FOR_GROUP, Header, JOB, OF_GUEST, Policy, Supply};
+use crate::owner::Source;
+use crate::transport::Place;
+
+/// Where a rank's next task is.
+#[derive(Clone, Copy)]
+pub enum Whence {
+    OfGuest,
+    Own,
+    Queued,
+}
+
+/// What this rank would run next of its own queue and source.
+pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whence)> {
+    let queued = balancer.queue().peek();
+    let own = source.head().filter(|head| !head.has(FOR_GROUP));
+    let of_guest = source.engine().offered_by_guests() > 0
+        && own.into_iter().chain(queued).all(|head| head.priority <= 0);
+    match (own, queued) {
+        _ if of_guest => {
+            Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Whence::OfGuest))
+        }
+        (Some(own), _) if queued.is_none_or(|queued| own.precedence() < queued.precedence()) => {
+            Some((own, Whence::Own))
+        }
+        (_, queued) => queued.map(|queued| (queued, Whence::Queued)),
+    }
+}
+
+/// Moves this rank's best work to where its mates can claim it. It `keeps` one job for itself.
+pub fn publish(
+    balancer: &mut Balancer,
+    source: &mut Source,
+    place: &Place,
+    each: Option<u64>,
+    keeps: bool,
+) -> bool {
+    let is_long = each.is_none_or(|each| each >= 2 * Policy::BURST);
+    let idle = balancer.seats().idle();
+    let (queue, mut any) = (balancer.queue(), false);
+    if let Some(head) = source.head() {
+        // What is behind a group, or below a new priority, must wait its turn.
+        let must_wait = |other: &Header| {
+            other.owner == head.owner
+                && other.precedence() > head.precedence()
+                && !other.has(OF_GUEST)
+        };
+        if source.uses_priorities() {
+            queue.unpublish(|other| {
+                if must_wait(other) && other.priority < head.priority { other.count } else { 0 }
+            });
+        }
+        if source.uses_priorities() || head.has(FOR_GROUP) {
+            queue.take_where(must_wait).into_iter().for_each(|batch| source.push(batch));
+        }
+    }
+    let mut room = match source.uses_priorities() {
+        true => (place.seats as u64 - 1).saturating_sub(queue.published()),
+        false => u64::MAX,
+    };
+    while room > 0 && place.seats > 1 {
+        let is_next = |head: &Header| {
+            queue.private_head().is_none_or(|next| head.precedence() < next.precedence())
+        };
+        if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
+            queue.push(source.pop().expect("just seen"));
+        } else if queue.private() == 0
+            && source.engine().offered_by_guests() > keeps.into()
+            && (is_long || queue.published() <= idle)
+        {
+            queue.push(source.draw().expect("just counted"));
+        }
+        let before = queue.private();
+        queue.publish(room.min(queue.private_head().map_or(0, |head| head.count)), |_| ());
+        if queue.private() == before {
+            break;
+        }
+        (room, any) = (room - (before - queue.private()), true);
+    }
+    any
+}

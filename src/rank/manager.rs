@@ -1,0 +1,59 @@
+//! Whether a single manager starts a callback, and what it hands out first so that it can.
+
+use super::front;
+use crate::balance::{Balancer, Outlook, Policy};
+use crate::owner::{Owner, Scene};
+use crate::transport::Place;
+
+/// The parts of an [`Outlook`] that depend on the call.
+pub struct Stance {
+    pub wants_some: bool,
+    pub is_timed: bool,
+    pub ignored_for: u64,
+}
+
+pub fn goes_to_work(
+    scene: Scene,
+    balancer: &mut Balancer,
+    owner: &mut Owner,
+    policy: &Policy,
+    Stance { wants_some, is_timed, ignored_for }: Stance,
+) -> bool {
+    let (team, active) = (scene.team(), owner.active());
+    let &Place { ranks, hosts, seats, .. } = team.place();
+    let published = if ranks > 2 { balancer.queue().published() } else { 0 };
+    // Mates that are in long callbacks too cannot give other hosts what is in the ring.
+    let for_mates = match hosts > 1 && policy.is_long() {
+        true => {
+            let begun = (balancer.mates_present(team.place()) as u64)
+                .saturating_sub(balancer.seats().idle());
+            published
+                .min(((seats as u64 - 1) * active.div_ceil(ranks as u64)).saturating_sub(begun))
+        }
+        false => published,
+    };
+    let private = balancer.queue().private() + owner.source().own_count() + published - for_mates;
+    let outlook = Outlook {
+        option: scene.options().manager_works,
+        ranks,
+        wants_some,
+        is_timed,
+        has_graph: owner.has_graph(),
+        active: active.max(private),
+        private,
+        published_time: published.saturating_mul(policy.each.unwrap_or(0))
+            / (ranks as u64 - 1).max(1),
+        all_have_come: balancer.children_have_come(team),
+        some_are_idle: balancer.some_are_idle(),
+        ignored_for,
+    };
+    let keep = Policy::own_share(&outlook) + for_mates;
+    if hosts > 1
+        && Policy::manager_pushes(&outlook)
+        && balancer.push(team, policy, keep, owner.source())
+    {
+        front::publish(balancer, owner.source(), team.place(), policy.each, true);
+        return true;
+    }
+    Policy::manager_works(&outlook)
+}
