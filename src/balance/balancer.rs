@@ -239,7 +239,13 @@ impl Balancer {
         if self.queue.private() + supply.count() == 0 || !self.shelf.is_empty(window, place.rank) {
             return;
         }
-        let parcel = || Recipient { ranks: 1, idle: 1, jobs: 1, bytes: shelf::PARCEL_BYTES as u64 };
+        let parcel = || Recipient {
+            ranks: 1,
+            idle: 1,
+            jobs: 1,
+            bytes: shelf::PARCEL_BYTES as u64,
+            is_busy: false,
+        };
         let most = if policy.giving == Giving::Evenly { 3 } else { shelf::SLOTS };
         let recipients =
             Vec::from_iter(std::iter::repeat_with(parcel).take(most.min(place.hosts - 1)));
@@ -314,6 +320,19 @@ impl Balancer {
             self.hunger.note_asked(now);
         }
         false
+    }
+
+    /// For a rank with no mates that starts a callback.
+    #[inline]
+    pub fn ask_ahead(&mut self, team: &Team, policy: &Policy) {
+        let is_last = self.queue.private() == 0 && !self.shelf.is_stocked();
+        if is_last && team.place().hosts > 1 && policy.asks_ahead() {
+            for rank in self.hunger.ahead(team) {
+                let wish =
+                    Wish { spell: self.hunger.spell(), idle: 0, appetite: 1, values: Vec::new() };
+                self.courier.send_wish(team, rank, wish);
+            }
+        }
     }
 
     fn rest(&mut self, place: &Place) {

@@ -16,7 +16,8 @@ use crate::transport::Letter;
 pub struct Wish {
     /// Numbers the asker's spells of hunger.
     pub spell: u64,
-    /// Its idle ranks, and how many jobs they would take.
+    /// Its idle ranks, and how many jobs they would take. With none idle it wants one item, since
+    /// nobody can take that from it while its callback lasts.
     pub idle: u64,
     pub appetite: u64,
     /// The large values that the asker has.

@@ -96,7 +96,13 @@ impl Giver {
         let (hosts, ranks) =
             if for_subtree && is_child { tree::subtree(roster, host) } else { (1, seats) };
         let bytes = if seats == 1 { GIFT_BYTES } else { self.sizes.ring(1, seats).bytes };
-        Recipient { ranks: ranks as u64, idle: 0, jobs: u64::MAX, bytes: (hosts * bytes) as u64 }
+        Recipient {
+            ranks: ranks as u64,
+            idle: 0,
+            jobs: u64::MAX,
+            bytes: (hosts * bytes) as u64,
+            is_busy: false,
+        }
     }
 
     /// Sends idle mates an item each, for when items are too large for the ring.
@@ -132,8 +138,13 @@ impl Giver {
             let host = roster.host_of(*rank);
             let passes_down = for_subtree && tree::parent(host) == Some(place.host);
             if self.fresh_gift.is_none() || !policy.works || passes_down {
-                let recipient = self.recipient(team, host, for_subtree);
-                recipients.push(Recipient { idle: wish.idle, jobs: wish.appetite, ..recipient });
+                let recipient = self.recipient(team, host, for_subtree && wish.idle > 0);
+                recipients.push(Recipient {
+                    idle: wish.idle,
+                    jobs: wish.appetite,
+                    is_busy: wish.idle == 0,
+                    ..recipient
+                });
                 ranks.push(*rank);
             }
         }

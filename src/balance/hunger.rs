@@ -77,6 +77,16 @@ impl Hunger {
         }
     }
 
+    /// Whom to ask before running dry: the last giver, and each other host in turn.
+    pub fn ahead(&mut self, team: &Team) -> impl Iterator<Item = usize> + use<> {
+        self.spell += 1;
+        let (place, turn) = (team.place(), self.spell as usize);
+        let host = (place.host + 1 + turn % (place.hosts - 1)) % place.hosts;
+        let other =
+            Some(team.roster().rank_at(host, turn)).filter(|&rank| Some(rank) != self.last_giver);
+        self.last_giver.into_iter().chain(other)
+    }
+
     /// The next rank to ask, if it is time. Each wave is twice as large, and twice as late.
     pub fn next(&self, now: u64) -> Option<usize> {
         self.plan.get(self.asked).copied().filter(|_| now >= self.next_wave)

@@ -14,6 +14,10 @@ const MOVE_ITEM: u64 = 50;
 const MOVE_BYTE: u64 = 1;
 /// A receiver spends some microseconds on a letter, and should spend most of its time otherwise.
 const PER_SENDER: u64 = 20 * MICROSECOND;
+/// A put and its flush keep the sender for several round trips, which should be a few percent.
+const SHIPPING: u64 = MILLISECOND;
+/// A gift of up to so many bytes is sent without waiting for its receiver, on any MPI.
+const LIGHT: u64 = 2 << 10;
 /// Longer than a busy machine takes to wake a rank, and shorter than a person notices.
 const TURNING_UP: u64 = 20 * MILLISECOND;
 /// With this few ranks, the manager's core is worth more than releasing successors promptly.
@@ -106,9 +110,18 @@ impl Policy {
         self.freight.zip(self.each).is_none_or(|(bytes, each)| each > MOVE_ITEM + bytes * MOVE_BYTE)
     }
 
+    /// Whether a rank asks for another item as it starts its last. Its giver may be in a callback as
+    /// long, and it would otherwise wait for that.
+    pub fn asks_ahead(&self) -> bool {
+        self.works
+            && self.least == 1
+            && self.each.is_some_and(|each| each >= 2 * TRIP)
+            && self.freight.is_some_and(|bytes| bytes <= LIGHT)
+    }
+
     /// How often a host of a job sends results to one rank.
     pub fn shipping_interval(senders: usize) -> u64 {
-        (senders as u64 * PER_SENDER).max(LOOK)
+        (senders as u64 * PER_SENDER).max(SHIPPING)
     }
 
     /// How many of a host's `stock` of items each taker gets. The host speaks for `own` ranks, and

@@ -35,6 +35,8 @@ pub struct Recipient {
     pub idle: u64,
     pub jobs: u64,
     pub bytes: u64,
+    /// It is in a callback, and takes only as many items as `jobs`.
+    pub is_busy: bool,
 }
 
 impl Recipient {
@@ -42,6 +44,7 @@ impl Recipient {
     fn most(&self, header: &Header) -> u64 {
         let fitting = self.bytes.checked_div(header.size).unwrap_or(u64::MAX);
         match header {
+            _ if self.is_busy => self.jobs,
             _ if header.has(SINGLY) => self.idle,
             _ if header.has(JOB) => self.jobs.min(fitting).max(self.idle),
             _ => fitting.max(self.idle),
@@ -66,7 +69,7 @@ impl Recipient {
                 return rest;
             }
             (items, bytes) = (items + header.count, bytes + header.count * header.size);
-            jobs += u64::from(header.has(JOB));
+            jobs += if header.has(JOB) || self.is_busy { header.count } else { 0 };
         }
         Vec::new()
     }

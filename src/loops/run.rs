@@ -267,6 +267,14 @@ impl Running<'_> {
             most = 1;
         }
         let items = self.run.hand.next(&self.run.plan, most);
+        let is_alone = self.context.team.place().seats == 1;
+        if is_alone
+            && self.run.plan.schedule() == Schedule::Auto
+            && items.end - items.start == self.run.hand.len()
+        {
+            let policy = self.policy();
+            self.gear.balancer.ask_ahead(&self.context.team, &policy);
+        }
         if self.run.terms.has_pulses
             && self.gear.pulses.is_due(self.context, now, self.run.stride.each())
         {

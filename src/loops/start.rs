@@ -29,7 +29,9 @@ const WAS_WIDE: u64 = 1 << 4;
 
 /// A rank's share is spread over up to so many tiles, so that a costly stretch of any length has
 /// several owners from the start.
-const MOST_TILES: u64 = 2048;
+const MOST_TILES: u64 = 1 << 14;
+/// At the first call, which may be short, there are only so many.
+const FIRST_TILES: u64 = 512;
 /// A hundred times what a tile costs, and each byte of a value that it leaves unjoined; and what a
 /// range costs. A loop that took this long can afford one.
 const PER_TILE: u64 = 50 * MICROSECOND;
@@ -161,7 +163,7 @@ impl Gear {
             _ if flags & WAS_WIDE != 0 => 1,
             Some(took) => (took / (PER_TILE + joined as u64 * PER_JOINED_BYTE)).min(MOST_TILES),
             // A range may be meant for threads, and a block's value may be large.
-            None if manner.body == Body::Index => MOST_TILES / 2,
+            None if manner.body == Body::Index => FIRST_TILES,
             None => 1,
         };
         let mut stride =

@@ -33,6 +33,8 @@ pub fn goes_to_work(
         false => published,
     };
     let private = balancer.queue().private() + owner.source().own_count() + published - for_mates;
+    // The last few for each rank cannot be spread well from here, however long they take.
+    let reserve = published.saturating_sub(4 * ranks as u64);
     let outlook = Outlook {
         option: scene.options().manager_works,
         ranks,
@@ -41,7 +43,7 @@ pub fn goes_to_work(
         has_graph: owner.has_graph(),
         active: active.max(private),
         private,
-        published_time: published.saturating_mul(policy.each.unwrap_or(0))
+        published_time: reserve.saturating_mul(policy.each.unwrap_or(0))
             / (ranks as u64 - 1).max(1),
         all_have_come: balancer.children_have_come(team),
         some_are_idle: balancer.some_are_idle(),

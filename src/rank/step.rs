@@ -397,6 +397,7 @@ impl Rank {
         }
         let pinned = self.balancer.pinned().front().map(|job| job.header);
         let may_claim = pinned.is_none() && self.may_claim(scene, presence, now);
+        self.was_claiming = may_claim;
         let next =
             if may_claim { front::peek(&mut self.balancer, self.owner.source()) } else { None };
         if next.is_some_and(|(header, _)| self.member.is_called_before(&header, self.epoch)) {
@@ -405,7 +406,11 @@ impl Rank {
             return Step::Again;
         }
         let Some(header) = pinned.or(next.map(|(header, _)| header)) else {
-            return if self.seek(scene, presence, may_claim, now) { Step::Again } else { wait };
+            if self.seek(scene, presence, may_claim) {
+                return Step::Again;
+            }
+            self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
+            return wait;
         };
         let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Whence::OfGuest)))));
         if !self.depart(scene, each, now) {
@@ -448,10 +453,8 @@ impl Rank {
     }
 
     /// For a rank with nothing to run. Says whether it has found something.
-    fn seek(&mut self, scene: Scene, presence: Presence, may_claim: bool, now: u64) -> bool {
-        let team = scene.team();
-        self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
-        let policy = self.policy(scene, true);
+    fn seek(&mut self, scene: Scene, presence: Presence, may_claim: bool) -> bool {
+        let (team, policy) = (scene.team(), self.policy(scene, true));
         let (paces, rank) = (&self.paces, team.place().rank as u32);
         let wanted = |header: &Header| {
             let each = paces.get(header.callback as usize).and_then(Pace::each);
