@@ -57,6 +57,7 @@ use_toolchain() {
         # Its wrapper looks for gfortran's modules one folder too high.
         ln -sfn mpi/gfortran "$prefix/include/gfortran"
         export I_MPI_ROOT=$prefix FI_PROVIDER_PATH=$prefix/lib I_MPI_PIN=off
+        export IPATH_NO_BACKTRACE=1 # or libpsm_infinipath, if it is loaded, exits on SIGTERM
         ;;
     llvm) # Debian's, with its MPICH.
         require_build "${MPICH[@]}" clang-22 flang-22 libomp-22-dev
