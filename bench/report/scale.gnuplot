@@ -26,7 +26,7 @@ set xlabel "ranks"
 set ylabel "efficiency"
 
 works = "loop owned all tree tasks"
-labels = "loop 'owned items' manager=all 'spawned tree' 'tasks of one manager'"
+labels = "loop 'owned items' manager=all 'spawned tree' 'one manager'"
 colours = "#0072b2 #009e73 #e69f00 #cc79a7 #d55e00"
 
 do for [panel = 1:2] {
