@@ -22,6 +22,8 @@ const MOST_WAITING: usize = 128 << 20;
 const LEAST_HELD: usize = 4 << 20;
 /// Tasks shorter than this cost more to hand out one by one than to run.
 const VERY_SHORT: u64 = 2 * MICROSECOND;
+/// So many of them last longer than a burst.
+const STREAM: u64 = 1000;
 
 /// What a rank is there for.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +67,7 @@ pub struct Rank {
     /// The round in which the coming `dole_finish` votes.
     epoch: u64,
     next_look: u64,
+    collected_at: u64,
     /// Whether the last result is one that other tasks may be waiting for.
     is_awaited: bool,
     /// Whether the last step could claim a task. If not, none is kept back for this rank.
@@ -91,6 +94,7 @@ impl Rank {
             session: 1,
             epoch: 0,
             next_look: 0,
+            collected_at: 0,
             is_awaited: false,
             was_claiming: true,
             heeded_at: 0,
@@ -222,6 +226,11 @@ impl Rank {
     fn take_in(&mut self, scene: Scene, now: u64, is_idle: bool, takes_results: bool) -> bool {
         let (team, mut moved, mut is_heeded) = (scene.team(), false, false);
         let looks = is_idle || now >= self.next_look;
+        // Each look at a lane takes its cache lines from the writer, which very short tasks feel.
+        let is_streaming =
+            is_idle && self.has_very_short_tasks() && self.owner.ledger().plain_count() > STREAM;
+        let takes_results =
+            takes_results && !(is_streaming && now < self.collected_at + Policy::BURST);
         if looks {
             // Others wait for an owner that has work out, so it looks more often.
             self.next_look =
@@ -235,6 +244,7 @@ impl Rank {
         let reins = &mut Reins { scene, balancer, returns };
         moved |= recalled.hear(scene, owner);
         if takes_results && owner.active() > 0 {
+            self.collected_at = now;
             let (mut arrivals, kept) =
                 (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
             reins.returns.collect_nearby(team.place(), kept, |arrival| arrivals.push(arrival));

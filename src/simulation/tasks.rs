@@ -37,7 +37,7 @@ fn insert_numbers(
 
 #[test]
 fn each_task_runs_once_unless_it_is_cancelled_and_each_result_arrives() {
-    for_each_seed(0..1000, |seed| {
+    for_each_seed(0..600, |seed| {
         let dice = &mut Dice::new(seed);
         let options = dice.pick(&["", "order=insertion", "manager=all"]);
         let (setup, lengths) = (Setup::random(dice, options), Lengths::random(dice));

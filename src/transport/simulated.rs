@@ -70,6 +70,10 @@ enum Passage {
     Received,
 }
 
+/// By the time of arrival, and then in the order of posting.
+type Inbox = BTreeMap<(u64, u64), Posted>;
+type WordsAndBytes = (Vec<u64>, Vec<u8>);
+
 struct Posted {
     letter: Letter,
     passage: Rc<Cell<Passage>>,
@@ -99,10 +103,10 @@ struct World {
     /// When the next other rank is due.
     horizon: Cell<u64>,
     /// By receiver and tag, and then by arrival.
-    boxes: RefCell<Vec<[BTreeMap<(u64, u64), Posted>; Tag::ALL.len()]>>,
+    boxes: RefCell<Vec<[Inbox; Tag::ALL.len()]>>,
     letters: Cell<u64>,
     bytes_between_hosts: Cell<u64>,
-    windows: RefCell<HashMap<usize, (Vec<u64>, Vec<u8>)>>,
+    windows: RefCell<HashMap<usize, WordsAndBytes>>,
     /// By members, and how often they have met.
     meetings: RefCell<HashMap<(Vec<usize>, u64), Meeting>>,
 }
