@@ -47,9 +47,10 @@ pub fn connect(comm: Comm, options: &Options, room: impl Fn(usize) -> usize) -> 
     host.broadcast_words(0, &mut facts)?;
     let [born, leader] = facts;
     let roster = Rc::new(Roster::new(&comm.gather(leader)?, options.manager));
-    let (shared, region) = match host.size {
-        1 => (None, Region::private(room(1))),
-        seats => match Handle::share(&host, room(seats)) {
+    // Intel MPI's next window is broken if only some hosts have made a shared one.
+    let (shared, region) = match roster.hosts() < comm.size {
+        false => (None, Region::private(room(1))),
+        true => match Handle::share(&host, room(host.size)) {
             Ok((handle, region)) => (Some(handle), region),
             Err(error) => (None, Err(error)),
         },
