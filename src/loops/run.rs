@@ -369,7 +369,8 @@ impl Running<'_> {
             + self.gear.pulses.held()
             + self.gear.returns.held();
         let busy = self.run.stride.busy();
-        if held <= LEAST_HELD {
+        // Short items earn no more room, or a rank that loses its core for a while would.
+        if held <= LEAST_HELD || self.run.stride.each() < Some(Policy::BURST) {
             self.run.unburdened_at = busy;
         }
         held > MOST_HELD
@@ -414,7 +415,9 @@ impl Running<'_> {
             }
             if !self.run.census.is_stopped(team) {
                 moved |= balancer.serve(team, &policy, work);
-                if policy.is_long() && policy.is_worth_moving() && policy.works {
+                // Parcels are cut from all over the queue, and would leave no long run in it.
+                let may_cut = policy.works && !self.run.stride.needs_neighbours();
+                if may_cut && policy.is_long() && policy.is_worth_moving() {
                     balancer.shelve(team, &policy, work);
                 }
             }

@@ -127,6 +127,11 @@ impl Stride {
         self.busy
     }
 
+    /// Whether ranges are long, or may yet prove cheaper so.
+    pub fn needs_neighbours(&self) -> bool {
+        !matches!(self.growth, Growth::Never | Growth::Resting(1..))
+    }
+
     /// Ranges shorter than this waste much.
     #[inline]
     pub fn width(&self) -> u64 {

@@ -116,7 +116,7 @@ static void results_do_not_pile_up_unless_the_program_asks(void) {
         CHECK_LE(started, WAITING_AT_MOST + 2 * ON_THEIR_WAY);
 
         take_all(d);
-        started_when_still(d, COUNT);
+        started_when_still(d, started + ON_THEIR_WAY);
     }
     CHECK_OK(dole_finish(d));
     take_all(d);
