@@ -36,7 +36,7 @@ pub struct Call<'a> {
 
 /// One rank's side of a disagreement.
 #[derive(Serialize, Deserialize)]
-pub struct Account {
+pub struct Side {
     name: String,
     arguments: Vec<String>,
     error: Option<Error>,
@@ -70,7 +70,7 @@ impl Call<'_> {
             Argument::Text(text) => text.to_string(),
         });
         let mine =
-            Account { name: self.name.into(), arguments: arguments.collect(), error: own.err() };
+            Side { name: self.name.into(), arguments: arguments.collect(), error: own.err() };
         let accounts = team::gather(team, Some(mine))?;
         Err(team::broadcast(team, || explain(&accounts))?)
     }
@@ -89,9 +89,9 @@ fn announce_if_slow(team: &Team, waited: u64) {
     }
 }
 
-fn explain(accounts: &[(usize, Account)]) -> Error {
+fn explain(accounts: &[(usize, Side)]) -> Error {
     let (_, first) = &accounts[0];
-    let objection = |(rank, account): &(usize, Account)| {
+    let objection = |(rank, account): &(usize, Side)| {
         let error = account.error.clone()?;
         let shared = accounts.iter().all(|(_, other)| other.error == account.error);
         Some(if shared { error } else { error.on_rank(*rank) })
@@ -106,7 +106,7 @@ fn explain(accounts: &[(usize, Account)]) -> Error {
             first.name, other.name
         ));
     }
-    let difference = |(rank, other): &(usize, Account)| {
+    let difference = |(rank, other): &(usize, Side)| {
         let (ours, theirs) = first.arguments.iter().zip(&other.arguments).find(|(a, b)| a != b)?;
         Some(differing_arguments(&first.name, ours, *rank, theirs))
     };

@@ -61,7 +61,7 @@ pub enum Tidings {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Note {
+enum Memo {
     Wish { epoch: u64, gifts_seen: u64, wish: Wish },
     Sated,
     Work { epoch: u64, purpose: Purpose, batches: Vec<Packed> },
@@ -108,21 +108,21 @@ impl Courier {
         self.gifts.get(&rank).copied().unwrap_or_default()
     }
 
-    fn send(&self, team: &Team, to: usize, note: &Note, body: &[Bytes]) {
+    fn send(&self, team: &Team, to: usize, note: &Memo, body: &[Bytes]) {
         team.mail().send(to, self.topic(), note, body);
     }
 
     pub fn send_wish(&self, team: &Team, to: usize, wish: Wish) {
         let (epoch, gifts_seen) = (self.epoch, self.gifts(to).1);
-        self.send(team, to, &Note::Wish { epoch, gifts_seen, wish }, &[]);
+        self.send(team, to, &Memo::Wish { epoch, gifts_seen, wish }, &[]);
     }
 
     pub fn withdraw_wish(&self, team: &Team, to: usize) {
-        self.send(team, to, &Note::Sated, &[]);
+        self.send(team, to, &Memo::Sated, &[]);
     }
 
     pub fn send_verdict(&self, team: &Team, attempt: LastTry, succeeded: bool) {
-        self.send(team, attempt.failed_on, &Note::Verdict(attempt, succeeded), &[]);
+        self.send(team, attempt.failed_on, &Memo::Verdict(attempt, succeeded), &[]);
     }
 
     /// The receiver is known to have the values that it `has`.
@@ -142,7 +142,7 @@ impl Courier {
         };
         batches.iter().filter(is_own_job).for_each(|job| self.values.lend(job));
         let (batches, body) = self.values.pack(batches, to, has);
-        self.send(team, to, &Note::Work { epoch: self.epoch, purpose, batches }, &body);
+        self.send(team, to, &Memo::Work { epoch: self.epoch, purpose, batches }, &body);
     }
 
     /// The sender and the sense of the next letter that has been fetched.
@@ -152,14 +152,14 @@ impl Courier {
         Some((letter.from, self.open(team, letter)))
     }
 
-    fn open(&mut self, team: &Team, Letter { from, message, body }: Letter<Note>) -> Tidings {
+    fn open(&mut self, team: &Team, Letter { from, message, body }: Letter<Memo>) -> Tidings {
         match message {
-            Note::Wish { epoch, gifts_seen, wish } if epoch == self.epoch => {
+            Memo::Wish { epoch, gifts_seen, wish } if epoch == self.epoch => {
                 return Tidings::Wish { wish, is_crossed: self.gifts(from).0 > gifts_seen };
             }
-            Note::Wish { .. } => {}
-            Note::Sated => return Tidings::Sated,
-            Note::Work { epoch, purpose, batches } => {
+            Memo::Wish { .. } => {}
+            Memo::Sated => return Tidings::Sated,
+            Memo::Work { epoch, purpose, batches } => {
                 let (batches, values) = self.values.unpack(batches, body);
                 if let Purpose::Gift { .. } = purpose {
                     self.gifts.entry(from).or_default().1 += 1;
@@ -170,9 +170,9 @@ impl Courier {
                     return Tidings::Work(purpose, batches);
                 }
             }
-            Note::Verdict(attempt, succeeded) => return Tidings::Verdict(attempt, succeeded),
-            Note::Value(name) => _ = body.map(|bytes| self.values.keep(name, bytes)),
-            Note::Forget(name) => self.forget(team, name),
+            Memo::Verdict(attempt, succeeded) => return Tidings::Verdict(attempt, succeeded),
+            Memo::Value(name) => _ = body.map(|bytes| self.values.keep(name, bytes)),
+            Memo::Forget(name) => self.forget(team, name),
         }
         Tidings::Nothing
     }
@@ -186,7 +186,7 @@ impl Courier {
         for (name, _) in values.into_iter().filter(|&(_, readers)| is_popular(readers)) {
             for mate in roster.members(place.host).filter(|&rank| rank != place.rank) {
                 if let Some(bytes) = self.values.give(name, mate) {
-                    self.send(team, mate, &Note::Value(name), &[bytes]);
+                    self.send(team, mate, &Memo::Value(name), &[bytes]);
                 }
             }
         }
@@ -194,7 +194,7 @@ impl Courier {
 
     fn forget(&mut self, team: &Team, name: Name) {
         for rank in self.values.forget(name) {
-            self.send(team, rank, &Note::Forget(name), &[]);
+            self.send(team, rank, &Memo::Forget(name), &[]);
         }
     }
 

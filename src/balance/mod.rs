@@ -25,7 +25,7 @@ pub use batch::{AT_HOME, Batch, FOR_GROUP, JOB, LARGE, LOST, MAY_ADOPT, OF_GUEST
 pub use courier::LastTry;
 pub use pace::Pace;
 pub use policy::{Giving, Outlook, Policy};
-pub use queue::Claim;
+pub use queue::Lot;
 pub use record::{RECORD, Record, Sort};
 pub use retries::blame;
 pub use returns::{Arrival, Returns};

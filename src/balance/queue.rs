@@ -12,15 +12,15 @@ use crate::host::{End, Header, Ring};
 use crate::transport::{LINE, Place, Region};
 
 /// Items to run now.
-pub struct Claim {
+pub struct Lot {
     pub header: Header,
     /// Their payloads, unless those were copied to the claimer's buffer.
     pub parts: Option<Parts>,
 }
 
-impl From<Batch> for Claim {
-    fn from(Batch { header, parts }: Batch) -> Claim {
-        Claim { header, parts: Some(parts) }
+impl From<Batch> for Lot {
+    fn from(Batch { header, parts }: Batch) -> Lot {
+        Lot { header, parts: Some(parts) }
     }
 }
 
@@ -169,16 +169,12 @@ impl Queue {
 
     /// Takes this rank's next items: as many as `wanted` asks for, given what is left of their batch.
     #[inline]
-    pub fn claim(
-        &mut self,
-        wanted: impl Fn(&Header) -> u64,
-        buffer: &mut Vec<u8>,
-    ) -> Option<Claim> {
+    pub fn claim(&mut self, wanted: impl Fn(&Header) -> u64, buffer: &mut Vec<u8>) -> Option<Lot> {
         buffer.clear();
         if let Some((end, _)) = self.own_end()
             && let Some(header) = self.ring.as_mut()?.claim_own(end, &wanted, buffer)
         {
-            return Some(Claim { header, parts: None });
+            return Some(Lot { header, parts: None });
         }
         let front = self.backlog.front_mut()?;
         let count @ 1.. = wanted(&front.header).min(front.header.count) else { return None };
@@ -190,7 +186,7 @@ impl Queue {
     }
 
     /// Takes the first item of a batch, and queues the rest.
-    pub fn push_and_claim(&mut self, mut batch: Batch) -> Option<Claim> {
+    pub fn push_and_claim(&mut self, mut batch: Batch) -> Option<Lot> {
         if batch.header.count == 1 {
             return Some(batch.into());
         }

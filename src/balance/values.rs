@@ -31,7 +31,7 @@ enum Part {
 #[derive(Serialize, Deserialize)]
 pub struct Packed(Header, Vec<Part>);
 
-struct Value {
+struct Cached {
     name: Name,
     bytes: Bytes,
     /// The ranks that have it from this one.
@@ -43,18 +43,18 @@ struct Value {
 #[derive(Default)]
 pub struct Values {
     /// Oldest first.
-    values: Vec<Value>,
+    values: Vec<Cached>,
     named: u64,
     read_by: HashMap<u64, Vec<Name>>,
 }
 
 impl Values {
-    fn find(&mut self, bytes: &Bytes) -> Option<&mut Value> {
-        let is_same = |value: &&mut Value| std::ptr::eq(&value.bytes[..], &bytes[..]);
+    fn find(&mut self, bytes: &Bytes) -> Option<&mut Cached> {
+        let is_same = |value: &&mut Cached| std::ptr::eq(&value.bytes[..], &bytes[..]);
         self.values.iter_mut().filter(|_| bytes.len() >= LEAST_NAMED).find(is_same)
     }
 
-    fn get(&mut self, name: Name) -> Option<&mut Value> {
+    fn get(&mut self, name: Name) -> Option<&mut Cached> {
         self.values.iter_mut().find(|value| value.name == name)
     }
 
@@ -65,7 +65,7 @@ impl Values {
             if self.find(part).is_none() {
                 self.named += 1;
                 let name = (job.header.owner, self.named);
-                self.values.push(Value {
+                self.values.push(Cached {
                     name,
                     bytes: part.clone(),
                     given_to: Vec::new(),
@@ -73,7 +73,7 @@ impl Values {
                 });
             }
             // A value of another owner's is kept for the job whose guest this is.
-            if let Some(Value { name, readers: Some(readers), .. }) = self.find(part) {
+            if let Some(Cached { name, readers: Some(readers), .. }) = self.find(part) {
                 let name = *name;
                 *readers += 1;
                 self.read_by.entry(job.header.first).or_default().push(name);
@@ -96,7 +96,7 @@ impl Values {
     #[inline]
     pub fn next_unwanted(&self) -> Option<Name> {
         let unread = || self.values.iter().filter(|value| value.readers == Some(0));
-        let is_unwanted = |value: &&Value| value.given_to.is_empty() || value.bytes.is_unique();
+        let is_unwanted = |value: &&Cached| value.given_to.is_empty() || value.bytes.is_unique();
         let oldest = || unread().next().filter(|_| unread().count() > MOST_UNREAD);
         unread().find(is_unwanted).or_else(oldest).map(|value| value.name)
     }
@@ -118,7 +118,7 @@ impl Values {
 
     pub fn keep(&mut self, name: Name, bytes: Bytes) -> Bytes {
         if self.get(name).is_none() {
-            self.values.push(Value { name, bytes, given_to: Vec::new(), readers: None });
+            self.values.push(Cached { name, bytes, given_to: Vec::new(), readers: None });
         }
         self.get(name).expect("just kept").bytes.clone()
     }

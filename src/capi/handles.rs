@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::guard::caught;
-use super::outputs::Output;
+use super::outputs::LoopOutput;
 use super::types::{dole_distributor, dole_result, dole_task, dole_task_fn};
 use crate::context::Note;
 use crate::distributor::Distributor;
@@ -54,7 +54,7 @@ pub struct Core {
     pub result: Option<dole_result>,
     pub message: CString,
     /// Those of the next loop in place.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<LoopOutput>,
 }
 
 /// A distributor, and what its callbacks may ask of it while the core is in use.

@@ -10,14 +10,14 @@ use crate::error::{Result, fail};
 use crate::loops::{Outputs, Variable};
 
 /// As the program has described it. How long an array is shows only when its loop begins.
-pub enum Output {
+pub enum LoopOutput {
     Gathered { array: *mut c_void, size: usize, count: usize, stride: usize },
     Combined { value: *mut c_void, size: usize, combine: dole_combine_fn, user: *mut c_void },
 }
 
-struct Memory(*mut u8, usize);
+struct Buffer(*mut u8, usize);
 
-impl Variable for Memory {
+impl Variable for Buffer {
     fn bytes(&mut self) -> &mut [u8] {
         if self.1 == 0 {
             return &mut [];
@@ -33,15 +33,15 @@ pub fn variable(name: &str, start: *mut c_void, length: usize) -> Result<Box<dyn
     if array_bytes(name, 1, length)? > 0 {
         not_null(name, start)?;
     }
-    Ok(Box::new(Memory(start.cast(), length)))
+    Ok(Box::new(Buffer(start.cast(), length)))
 }
 
 /// For a loop of so many `indices`.
-pub fn collect(described: Vec<Output>, indices: u64) -> Result<Outputs> {
+pub fn collect(described: Vec<LoopOutput>, indices: u64) -> Result<Outputs> {
     let mut outputs = Outputs::default();
     for output in described {
         match output {
-            Output::Gathered { array, size, count, stride } => {
+            LoopOutput::Gathered { array, size, count, stride } => {
                 let plane = array_bytes("array", indices, size)?;
                 if count > 1 && stride < plane {
                     fail!(
@@ -58,7 +58,7 @@ pub fn collect(described: Vec<Output>, indices: u64) -> Result<Outputs> {
                     stride,
                 );
             }
-            Output::Combined { value, size, combine, user } => {
+            LoopOutput::Combined { value, size, combine, user } => {
                 let combine = required("combine", combine)?;
                 // SAFETY: `combine` is the program's, and gets two values of `size` bytes.
                 let combine = move |into: &mut [u8], from: &[u8]| unsafe {
@@ -71,7 +71,12 @@ pub fn collect(described: Vec<Output>, indices: u64) -> Result<Outputs> {
     Ok(outputs)
 }
 
-fn describe(name: &str, d: *mut dole_distributor, output: Output, checked: Result<()>) -> c_int {
+fn describe(
+    name: &str,
+    d: *mut dole_distributor,
+    output: LoopOutput,
+    checked: Result<()>,
+) -> c_int {
     status(|| {
         entry(d)?.local(name, |core| {
             if core.distributor.loops.is_open() {
@@ -94,7 +99,12 @@ pub extern "C" fn dole_loop_gather(
     size: usize,
     array: *mut c_void,
 ) -> c_int {
-    describe("dole_loop_gather", d, Output::Gathered { array, size, count: 1, stride: 0 }, Ok(()))
+    describe(
+        "dole_loop_gather",
+        d,
+        LoopOutput::Gathered { array, size, count: 1, stride: 0 },
+        Ok(()),
+    )
 }
 
 /// Local. As dole_loop_gather, where the index is not the array's slowest dimension. The i-th index
@@ -111,7 +121,7 @@ pub extern "C" fn dole_loop_gather_strided(
     describe(
         "dole_loop_gather_strided",
         d,
-        Output::Gathered { array, size, count, stride },
+        LoopOutput::Gathered { array, size, count, stride },
         checked,
     )
 }
@@ -129,5 +139,5 @@ pub extern "C" fn dole_loop_combine(
     user: *mut c_void,
 ) -> c_int {
     let checked = required("combine", combine).and(variable("value", value, size)).map(drop);
-    describe("dole_loop_combine", d, Output::Combined { value, size, combine, user }, checked)
+    describe("dole_loop_combine", d, LoopOutput::Combined { value, size, combine, user }, checked)
 }

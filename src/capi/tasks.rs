@@ -14,7 +14,7 @@ use crate::compose::Outcome;
 use crate::distributor::Distributor;
 use crate::error::{Result, Status, fail};
 use crate::owner::{Scene, Yielded};
-use crate::rank::{Goal, Task};
+use crate::rank::{Target, Task};
 
 /// Calls the program's callback of a task.
 fn dispatcher<'a>(
@@ -69,7 +69,7 @@ pub extern "C" fn dole_finish(d: *mut dole_distributor) -> c_int {
 }
 
 /// What an insertion is given, unchecked.
-struct Insertion {
+struct RawInsertion {
     kind: dole_kind,
     inputs: *const c_void,
     size: usize,
@@ -82,7 +82,7 @@ struct Insertion {
 unsafe fn insert(
     name: &str,
     d: *mut dole_distributor,
-    new: Insertion,
+    new: RawInsertion,
     id: *mut dole_id,
 ) -> Result<()> {
     entry(d)?.with_mpi(name, |core| {
@@ -114,7 +114,8 @@ pub unsafe extern "C" fn dole_insert(
     size: usize,
     id: *mut dole_id,
 ) -> c_int {
-    let new = Insertion { kind, inputs: input, size, count: 1, rules: ptr::null(), rule_count: 0 };
+    let new =
+        RawInsertion { kind, inputs: input, size, count: 1, rules: ptr::null(), rule_count: 0 };
     // SAFETY: the header's condition.
     status(|| unsafe { insert("dole_insert", d, new, id) })
 }
@@ -130,7 +131,7 @@ pub unsafe extern "C" fn dole_insert_many(
     count: i64,
     first: *mut dole_id,
 ) -> c_int {
-    let new = Insertion { kind, inputs, size, count, rules: ptr::null(), rule_count: 0 };
+    let new = RawInsertion { kind, inputs, size, count, rules: ptr::null(), rule_count: 0 };
     // SAFETY: the header's condition.
     status(|| unsafe { insert("dole_insert_many", d, new, first) })
 }
@@ -146,7 +147,7 @@ pub unsafe extern "C" fn dole_insert_with(
     rule_count: usize,
     id: *mut dole_id,
 ) -> c_int {
-    let new = Insertion { kind, inputs: input, size, count: 1, rules, rule_count };
+    let new = RawInsertion { kind, inputs: input, size, count: 1, rules, rule_count };
     // SAFETY: the header's condition.
     status(|| unsafe { insert("dole_insert_with", d, new, id) })
 }
@@ -168,7 +169,7 @@ pub extern "C" fn dole_run(d: *mut dole_distributor, count: i64, seconds: f64) -
             if loops.is_open() {
                 fail!(State, "dole_run was called while a loop is open; call dole_loop_end first");
             }
-            let goal = Goal { results: count as u64, within: (seconds < f64::INFINITY).then_some((seconds * 1e9) as u64) };
+            let goal = Target { results: count as u64, within: (seconds < f64::INFINITY).then_some((seconds * 1e9) as u64) };
             tasks.run(context, definitions, goal, dispatcher(entry, callbacks))
         })
     })

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::definitions::FIRST_SERIALIZER;
-use super::frame::{Destination, FrameKey, State};
+use super::frame::{Destination, FrameKey, FrameState};
 use super::{Definitions, Engine, Kind};
 use crate::schedule::Obstacle;
 
@@ -15,7 +15,7 @@ impl Engine {
     pub(super) fn describe_deadlock(&self, definitions: &Definitions) -> String {
         let mut waits = Vec::new();
         for (key, frame) in self.frames.iter() {
-            if let State::Closed { task, run, .. } = &frame.state
+            if let FrameState::Closed { task, run, .. } = &frame.state
                 && let Some(obstacle) = self.scheduler.obstacle(*task)
             {
                 waits.push((key, run.kind, obstacle));

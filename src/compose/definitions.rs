@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::reach::Reach;
 use super::rules::{MAX_RULES, Nameable, RawRule, Rules};
-use super::shape::Shape;
+use super::shape::KindShape;
 use super::{Effects, Kind};
 use crate::error::{Result, fail};
 use crate::headroom::{Need, growth};
@@ -40,7 +40,7 @@ pub struct Constrained {
 
 pub struct Definition {
     pub form: Form,
-    pub shape: Shape,
+    pub shape: KindShape,
     pub effects: Effects,
     pub reach: Reach,
     fingerprint: u128,
@@ -79,7 +79,7 @@ impl Definitions {
         let form = Form::Callback(name.to_owned());
         self.registered.push(Definition {
             form,
-            shape: Shape::callback(),
+            shape: KindShape::callback(),
             effects: Effects::default(),
             reach: Reach::AnyRank,
             fingerprint,
@@ -238,7 +238,7 @@ impl Definitions {
         self.find(kind).expect("kinds are checked on entry")
     }
 
-    pub(super) fn shape(&self, kind: Kind) -> &Shape {
+    pub(super) fn shape(&self, kind: Kind) -> &KindShape {
         &self.get(kind).shape
     }
 
@@ -254,7 +254,7 @@ impl Definitions {
         }
         parts.iter().try_for_each(|&part| self.check_kind(part))?;
         Need::NewWork.check(size_of_val(parts), 0)?;
-        let shape = Shape::of_parts(parts.iter().map(|&part| self.shape(part)), together);
+        let shape = KindShape::of_parts(parts.iter().map(|&part| self.shape(part)), together);
         let prints = parts.iter().map(|&part| self.fingerprint(part).to_le_bytes());
         let fingerprint = fingerprint(word, parts.len() as u64, prints);
         let effects =

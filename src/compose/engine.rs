@@ -7,13 +7,15 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::frame::{Context, Destination, End, FrameKey, Frames, Output, Run, State};
+use super::frame::{
+    Dependent, Destination, Finish, FrameKey, FrameState, Frames, Inherited, Invocation,
+};
 use super::guests::{Guests, Start};
 use super::ids::IdMap;
 use super::jobs::{Offers, Search, frame_of, ticket_of};
 use super::launch::Links;
 use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
-use super::unfold::Work;
+use super::unfold::Chore;
 use super::value::{Arguments, Value};
 use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Outcome, Reach, Report};
 use crate::error::{Result, fail};
@@ -30,7 +32,7 @@ pub struct Engine {
     pub(super) roots: IdMap<FrameKey>,
     /// Plain tasks that rules have named, and whose callbacks have not ended.
     adopted: BTreeSet<Id>,
-    pub(super) work: Vec<Work>,
+    pub(super) work: Vec<Chore>,
     pub(super) unpinned: Offers,
     pub(super) pinned: Offers,
     pub(super) searched: Search,
@@ -121,7 +123,7 @@ impl Engine {
                 None => match earlier(rule.value) {
                     Earlier::Running(kind) => {
                         self.adopted.insert(rule.value);
-                        self.add_root(Context::of_insertion(rule.value), kind)
+                        self.add_root(Inherited::of_insertion(rule.value), kind)
                     }
                     ended => {
                         links.add_ended(rule.type_, ended);
@@ -131,9 +133,9 @@ impl Engine {
             };
             links.add_live(rule.type_, &mut self.frames[gate]);
         }
-        let place = (Context::of_insertion(id), Destination::Result(kind));
+        let place = (Inherited::of_insertion(id), Destination::Result(kind));
         let gate = if Reach::of(definitions, kind, raw) > self.reach {
-            let run = Run {
+            let run = Invocation {
                 kind,
                 arguments: Arguments { input, inputs: None },
                 turns: Default::default(),
@@ -172,7 +174,7 @@ impl Engine {
     pub fn complete(&mut self, definitions: &Definitions, ticket: u64, rank: i32, report: Report) {
         let frame = self.frames.remove(frame_of(ticket));
         self.callbacks -= 1;
-        if let (State::Lent(portion, arguments), Report::Declined) = (frame.state, &report) {
+        if let (FrameState::Lent(portion, arguments), Report::Declined) = (frame.state, &report) {
             self.unfold(definitions, *portion, arguments, (frame.context, frame.destination));
             return self.settle(definitions);
         }
@@ -200,10 +202,10 @@ impl Engine {
         let gate = if self.adopted.remove(&id) {
             self.roots[&id]
         } else {
-            self.add_root(Context::of_insertion(id), kind)
+            self.add_root(Inherited::of_insertion(id), kind)
         };
         let destination = Destination::Part(gate, 0);
-        self.take_report(definitions, Context::of_insertion(id), destination, rank, report);
+        self.take_report(definitions, Inherited::of_insertion(id), destination, rank, report);
     }
 
     /// Whether cancelling this insertion is the engine's business alone.
@@ -258,7 +260,7 @@ impl Engine {
     pub fn credit(&mut self, id: Id, plain: Option<Kind>, effects: Effects) {
         if let Some(kind) = plain.filter(|_| !self.roots.contains_key(&id)) {
             self.adopted.insert(id);
-            self.add_root(Context::of_insertion(id), kind);
+            self.add_root(Inherited::of_insertion(id), kind);
         }
         let all = self.spawned.entry(id).or_default();
         *all = *all | effects;
@@ -322,25 +324,25 @@ impl Engine {
     }
 
     /// Gives a plain task or a guest, which started without this engine, an open gate.
-    pub(super) fn add_root(&mut self, context: Context, kind: Kind) -> FrameKey {
-        let gate = self.frames.add(State::Running, context, Destination::Result(kind));
+    pub(super) fn add_root(&mut self, context: Inherited, kind: Kind) -> FrameKey {
+        let gate = self.frames.add(FrameState::Running, context, Destination::Result(kind));
         let task = self.scheduler.add_active(gate);
-        self.frames[gate].state = State::Open { task, output: Output::End };
+        self.frames[gate].state = FrameState::Open { task, output: Dependent::End };
         self.roots.insert(context.root, gate);
         gate
     }
 
     pub(super) fn hand_out(&mut self, key: FrameKey) -> Job {
         let frame = &mut self.frames[key];
-        let State::Offered { callback, portion, arguments } =
-            std::mem::replace(&mut frame.state, State::Running)
+        let FrameState::Offered { callback, portion, arguments } =
+            std::mem::replace(&mut frame.state, FrameState::Running)
         else {
             unreachable!("a callback is offered once")
         };
         if let Some(portion) = &portion {
-            frame.state = State::Lent(portion.clone(), arguments.clone());
+            frame.state = FrameState::Lent(portion.clone(), arguments.clone());
         }
-        let Context { order, holds_serializer, .. } = frame.context;
+        let Inherited { order, holds_serializer, .. } = frame.context;
         Job {
             ticket: ticket_of(key),
             callback,
@@ -356,7 +358,7 @@ impl Engine {
     pub(super) fn take_report(
         &mut self,
         definitions: &Definitions,
-        mut context: Context,
+        mut context: Inherited,
         destination: Destination,
         rank: i32,
         report: Report,
@@ -376,7 +378,7 @@ impl Engine {
             }
         };
         if let Some(outcome) = outcome {
-            self.deliver(definitions, destination, End { outcome, rank: context.last_rank });
+            self.deliver(definitions, destination, Finish { outcome, rank: context.last_rank });
         }
         self.settle(definitions);
     }

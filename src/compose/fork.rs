@@ -1,8 +1,8 @@
 //! Parts that run side by side: when each begins, and how their outcomes make one.
 
 use super::definitions::Form;
-use super::frame::{CONSUMED, Destination, End, Fork, FrameKey, Goal, Run, State};
-use super::unfold::Work;
+use super::frame::{CONSUMED, Destination, Finish, Fork, FrameKey, FrameState, Goal, Invocation};
+use super::unfold::Chore;
 use super::value::Value;
 use super::{Definitions, Engine, Outcome, Portion};
 
@@ -13,7 +13,7 @@ const SPARE_COPIES: u64 = 4096;
 const CROWDED: usize = 1 << 17;
 
 impl Fork {
-    pub fn new(source: Option<Run>, count: u64, goal: Goal) -> Self {
+    pub fn new(source: Option<Invocation>, count: u64, goal: Goal) -> Self {
         Self {
             source,
             count,
@@ -28,12 +28,12 @@ impl Fork {
     }
 
     /// Takes in the end of a part, and returns it if it decides the whole.
-    fn record(&mut self, number: u32, end: End) -> Option<End> {
-        let End { outcome, rank } = end;
+    fn record(&mut self, number: u32, end: Finish) -> Option<Finish> {
+        let Finish { outcome, rank } = end;
         match (&mut self.goal, outcome) {
             (Goal::All { .. }, outcome @ Outcome::Failed(_))
             | (Goal::Any { .. }, outcome @ Outcome::Value(_)) => {
-                return Some(End { outcome, rank });
+                return Some(Finish { outcome, rank });
             }
             (Goal::All { incomplete, .. }, Outcome::Cancelled) => *incomplete = true,
             // Only spawned children, which have no source, are consumed.
@@ -42,17 +42,17 @@ impl Fork {
                 let value =
                     if let Outcome::Value(value) = outcome { value } else { Value::empty() };
                 let error = values.put(number.into(), value).err()?;
-                return Some(End { outcome: error.into(), rank });
+                return Some(Finish { outcome: error.into(), rank });
             }
             (Goal::Any { first_part }, outcome) if number == 0 => {
-                *first_part = Some(End { outcome, rank });
+                *first_part = Some(Finish { outcome, rank });
             }
             _ => {}
         }
         None
     }
 
-    fn conclude(self, rank: i32, stopped: bool) -> End {
+    fn conclude(self, rank: i32, stopped: bool) -> Finish {
         let outcome = match (self.decided, self.goal) {
             (Some(end), _) => return end,
             // A race that was stopped might yet have been won.
@@ -62,7 +62,7 @@ impl Fork {
             }
             _ => Outcome::Cancelled,
         };
-        End { outcome, rank }
+        Finish { outcome, rank }
     }
 }
 
@@ -76,7 +76,7 @@ impl Engine {
     pub(super) fn advance(&mut self, definitions: &Definitions, key: FrameKey) {
         let spare = if self.frames.len() < CROWDED { SPARE_COPIES } else { 0 };
         let frame = &mut self.frames[key];
-        let State::Fork(fork) = &mut frame.state else { unreachable!("only forks advance") };
+        let FrameState::Fork(fork) = &mut frame.state else { unreachable!("only forks advance") };
         let (mut context, stopped) = (frame.context, frame.stopped);
         if let Some(source) = &mut fork.source
             && fork.begun < fork.count
@@ -103,19 +103,21 @@ impl Engine {
             fork.live += 1;
             context.feeds_step &= copies.is_some() || matches!(fork.goal, Goal::Any { .. });
             context.order.branch = self.next_branch();
-            self.work.push(Work::Advance(key));
+            self.work.push(Chore::Advance(key));
             match copies {
                 Some(_) => self.offer_portion(
                     Portion { kind: part, copies },
                     run.arguments,
                     (context, destination),
                 ),
-                None => self.work.push(Work::Begin(run, (context, destination))),
+                None => self.work.push(Chore::Begin(run, (context, destination))),
             }
         } else if fork.live > 0 {
             fork.scheduled = false;
         } else {
-            let State::Fork(mut fork) = std::mem::replace(&mut frame.state, State::Running) else {
+            let FrameState::Fork(mut fork) =
+                std::mem::replace(&mut frame.state, FrameState::Running)
+            else {
                 unreachable!()
             };
             if let Some(source) = fork.source.take() {
@@ -126,16 +128,16 @@ impl Engine {
     }
 
     /// Takes in the end of a fork's part.
-    pub(super) fn join(&mut self, key: FrameKey, number: u32, end: End) {
+    pub(super) fn join(&mut self, key: FrameKey, number: u32, end: Finish) {
         let frame = &mut self.frames[key];
-        let State::Fork(fork) = &mut frame.state else { unreachable!("only forks join") };
+        let FrameState::Fork(fork) = &mut frame.state else { unreachable!("only forks join") };
         if end.rank >= 0 {
             frame.context.last_rank = end.rank;
         }
         fork.live -= 1;
         let due = fork.live == 0 || fork.begun < fork.count;
         if due && !std::mem::replace(&mut fork.scheduled, true) {
-            self.work.push(Work::Advance(key));
+            self.work.push(Chore::Advance(key));
         }
         if fork.decided.is_none() {
             fork.decided = fork.record(number, end);

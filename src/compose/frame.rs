@@ -10,7 +10,7 @@ use slotmap::SlotMap;
 use super::rules::Placement;
 use super::shape::Reserved;
 use super::value::{Arguments, Gather, Value};
-use super::{Id, Kind, Order, Outcome, Portion};
+use super::{Id, JobOrder, Kind, Outcome, Portion};
 use crate::error::Result;
 use crate::headroom::growth;
 use crate::schedule::TaskKey;
@@ -21,10 +21,10 @@ slotmap::new_key_type! {
 
 /// What a part inherits from those around it.
 #[derive(Clone, Copy)]
-pub struct Context {
+pub struct Inherited {
     pub root: Id,
     pub priority: i64,
-    pub order: Order,
+    pub order: JobOrder,
     pub index: i64,
     pub on_rank: Option<u32>,
     pub ranks: u32,
@@ -36,12 +36,12 @@ pub struct Context {
     pub feeds_step: bool,
 }
 
-impl Context {
+impl Inherited {
     pub fn of_insertion(root: Id) -> Self {
         Self {
             root,
             priority: 0,
-            order: Order::default(),
+            order: JobOrder::default(),
             index: -1,
             on_rank: None,
             ranks: 1,
@@ -72,13 +72,13 @@ pub enum Destination {
 pub const CONSUMED: u32 = u32::MAX;
 
 /// One run of a kind that is yet to begin.
-pub struct Run {
+pub struct Invocation {
     pub kind: Kind,
     pub arguments: Arguments,
     pub turns: Reserved,
 }
 
-pub struct End {
+pub struct Finish {
     pub outcome: Outcome<Value>,
     pub rank: i32,
 }
@@ -86,18 +86,18 @@ pub struct End {
 /// A value for `INPUT` rules, set when its task succeeds.
 pub type Promise = Rc<OnceCell<Bytes>>;
 
-pub enum State {
+pub enum FrameState {
     /// A gate that the scheduler has not yet opened.
     Closed {
         task: TaskKey,
-        run: Run,
+        run: Invocation,
         promised: Box<[Promise]>,
-        output: Output,
+        output: Dependent,
     },
     /// A gate whose body is running. An adopted plain task is one with no body here.
     Open {
         task: TaskKey,
-        output: Output,
+        output: Dependent,
     },
     /// A callback, or else a portion, that has not been handed out.
     Offered {
@@ -116,13 +116,13 @@ pub enum State {
     },
     /// An `upon_error`, in its body.
     Guard {
-        handler: Run,
+        handler: Invocation,
     },
     Fork(Box<Fork>),
 }
 
 /// What depends on the end of a gate.
-pub enum Output {
+pub enum Dependent {
     /// Nothing: the gate only delays a start, and goes once it opens.
     None,
     /// Serializers, or other tasks, await it.
@@ -133,7 +133,7 @@ pub enum Output {
 /// Parts that run side by side: those of `when_all`, `when_any` or `bulk`, or spawned children.
 pub struct Fork {
     /// The definition from which further parts come. Children are all there from the start.
-    pub source: Option<Run>,
+    pub source: Option<Invocation>,
     pub count: u64,
     /// Of a bulk: its copies, and how many of them make one part.
     pub copies: Range<u64>,
@@ -144,17 +144,17 @@ pub struct Fork {
     pub scheduled: bool,
     pub goal: Goal,
     /// The error or the winning value, after which the other parts are only awaited.
-    pub decided: Option<End>,
+    pub decided: Option<Finish>,
 }
 
 pub enum Goal {
     All { values: Gather, incomplete: bool },
-    Any { first_part: Option<End> },
+    Any { first_part: Option<Finish> },
 }
 
 pub struct Frame {
-    pub state: State,
-    pub context: Context,
+    pub state: FrameState,
+    pub context: Inherited,
     pub destination: Destination,
     /// Whether it has been cancelled: nothing more begins within it.
     pub stopped: bool,
@@ -167,7 +167,12 @@ pub struct Frame {
 pub struct Frames(SlotMap<FrameKey, Frame>);
 
 impl Frames {
-    pub fn add(&mut self, state: State, context: Context, destination: Destination) -> FrameKey {
+    pub fn add(
+        &mut self,
+        state: FrameState,
+        context: Inherited,
+        destination: Destination,
+    ) -> FrameKey {
         let key = self.0.insert(Frame {
             state,
             context,

@@ -7,11 +7,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::definitions::Form;
-use super::frame::{Context, Destination, Fork, FrameKey, Goal, Run, State};
+use super::frame::{Destination, Fork, FrameKey, FrameState, Goal, Inherited, Invocation};
 use super::jobs::{frame_of, ticket_of};
-use super::launch::{Links, Place};
+use super::launch::{Berth, Links};
 use super::rules::{INPUT, Nameable, Rules, named_tasks};
-use super::unfold::Work;
+use super::unfold::Chore;
 use super::value::{Arguments, Gather};
 use super::{Definitions, Earlier, Engine, Id, IdMap, Job, Kind, Portion, RawRule, Reach, Report};
 use crate::schedule::{Line, Turn};
@@ -41,11 +41,11 @@ pub struct Heritage {
 
 impl Heritage {
     pub fn of_insertion(id: Id) -> Heritage {
-        Heritage::of(&Context::of_insertion(id), (id, None))
+        Heritage::of(&Inherited::of_insertion(id), (id, None))
     }
 
-    fn of(context: &Context, (origin, stamp): (Id, Option<u64>)) -> Heritage {
-        let &Context { priority, index, error, last_rank, on_rank, ranks, feeds_step, .. } =
+    fn of(context: &Inherited, (origin, stamp): (Id, Option<u64>)) -> Heritage {
+        let &Inherited { priority, index, error, last_rank, on_rank, ranks, feeds_step, .. } =
             context;
         Heritage { origin, stamp, priority, index, error, last_rank, on_rank, ranks, feeds_step }
     }
@@ -84,7 +84,7 @@ impl Guests {
         if root < 0 { self.origins[&root] } else { (root, None) }
     }
 
-    pub fn heritage(&self, context: &Context) -> Heritage {
+    pub fn heritage(&self, context: &Inherited) -> Heritage {
         Heritage::of(context, self.origin(context.root))
     }
 
@@ -112,7 +112,7 @@ impl Engine {
         self.guests.origins.insert(root, (heritage.origin, heritage.stamp));
         let Heritage { priority, index, error, last_rank, on_rank, ranks, feeds_step, .. } =
             heritage;
-        let context = Context {
+        let context = Inherited {
             priority,
             index,
             error,
@@ -120,7 +120,7 @@ impl Engine {
             on_rank,
             ranks,
             feeds_step,
-            ..Context::of_insertion(root)
+            ..Inherited::of_insertion(root)
         };
         match start {
             Start::Report(rank, report) => {
@@ -175,8 +175,8 @@ impl Engine {
             self.guests.origins.keys().map(|&root| (root, Vec::new())).collect();
         for (key, frame) in self.frames.iter() {
             match frame.state {
-                State::Offered { .. } => _ = jobs.remove(&frame.context.root),
-                State::Running | State::Lent(..) => jobs
+                FrameState::Offered { .. } => _ = jobs.remove(&frame.context.root),
+                FrameState::Running | FrameState::Lent(..) => jobs
                     .get_mut(&frame.context.root)
                     .into_iter()
                     .for_each(|out| out.push(ticket_of(key))),
@@ -191,7 +191,7 @@ impl Engine {
         &self,
         definitions: &Definitions,
         kind: Kind,
-        context: &Context,
+        context: &Inherited,
     ) -> bool {
         self.lends
             && definitions.get(kind).reach == Reach::AnyRank
@@ -202,10 +202,10 @@ impl Engine {
         &mut self,
         portion: Portion,
         arguments: Arguments,
-        (context, destination): Place,
+        (context, destination): Berth,
     ) {
         self.offer(
-            State::Offered { callback: 0, portion: Some(Box::new(portion)), arguments },
+            FrameState::Offered { callback: 0, portion: Some(Box::new(portion)), arguments },
             (context, destination),
         );
     }
@@ -215,9 +215,9 @@ impl Engine {
         definitions: &Definitions,
         portion: Portion,
         arguments: Arguments,
-        place: Place,
+        place: Berth,
     ) {
-        let run = Run { kind: portion.kind, arguments, turns: Default::default() };
+        let run = Invocation { kind: portion.kind, arguments, turns: Default::default() };
         match portion.copies {
             Some(copies) => self.fork_bulk(definitions, run, copies, place),
             None => self.begin_here(definitions, run, place, false),
@@ -228,9 +228,9 @@ impl Engine {
     pub(super) fn fork_bulk(
         &mut self,
         definitions: &Definitions,
-        run: Run,
+        run: Invocation,
         copies: Range<u64>,
-        (context, destination): Place,
+        (context, destination): Berth,
     ) {
         let Form::Bulk { count: all, .. } = definitions.get(run.kind).form else {
             unreachable!("only a bulk has copies")
@@ -248,7 +248,7 @@ impl Engine {
         let stopped = self.frames.is_stopped(destination);
         let frame = self.add_fork(fork, (context, destination));
         self.frames[frame].stopped = stopped;
-        self.work.push(Work::Advance(frame));
+        self.work.push(Chore::Advance(frame));
     }
 
     /// For an insertion that needs the arbiter, on another manager: a gate that waits for its
@@ -256,10 +256,10 @@ impl Engine {
     pub(super) fn launch_errand(
         &mut self,
         definitions: &Definitions,
-        run: Run,
+        run: Invocation,
         (raw, rules): (&[RawRule], Rules),
         mut links: Links,
-        place: Place,
+        place: Berth,
     ) -> FrameKey {
         let mut lines = Vec::from_iter(
             rules.holds.in_order.iter().copied().chain(definitions.shape(run.kind).ordered()),
@@ -274,11 +274,15 @@ impl Engine {
     }
 
     /// Gives `run` back, unless its gate was one of those.
-    pub(super) fn send_errand(&mut self, run: Run, (context, destination): Place) -> Option<Run> {
+    pub(super) fn send_errand(
+        &mut self,
+        run: Invocation,
+        (context, destination): Berth,
+    ) -> Option<Invocation> {
         let rules = (!self.guests.errand_rules.is_empty())
             .then(|| self.guests.errand_rules.remove(&context.root));
         let Some(rules) = rules.flatten() else { return Some(run) };
-        let ticket = ticket_of(self.frames.add(State::Running, context, destination));
+        let ticket = ticket_of(self.frames.add(FrameState::Running, context, destination));
         let inputs = run.arguments.inputs.map_or(Vec::new(), |inputs| inputs.to_vec());
         self.callbacks += 1;
         self.errands

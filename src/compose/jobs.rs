@@ -5,15 +5,15 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use slotmap::{Key, KeyData};
 
-use super::frame::{Context, FrameKey, Frames};
-use super::{Id, Order};
+use super::frame::{FrameKey, Frames, Inherited};
+use super::{Id, JobOrder};
 
 /// The greatest is offered first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Offer {
     priority: i64,
     root: Reverse<Id>,
-    order: Reverse<Order>,
+    order: Reverse<JobOrder>,
     frame: FrameKey,
 }
 
@@ -21,8 +21,8 @@ struct Offer {
 pub struct Offers(BinaryHeap<Offer>);
 
 impl Offers {
-    pub fn push(&mut self, frame: FrameKey, context: &Context) {
-        let &Context { priority, root, order, .. } = context;
+    pub fn push(&mut self, frame: FrameKey, context: &Inherited) {
+        let &Inherited { priority, root, order, .. } = context;
         self.0.push(Offer { priority, root: Reverse(root), order: Reverse(order), frame });
     }
 
@@ -58,14 +58,14 @@ impl Offers {
 
 /// The offers of guests, which are taken from both ends.
 #[derive(Default)]
-pub struct Search(BTreeSet<(Id, Order, FrameKey)>);
+pub struct Search(BTreeSet<(Id, JobOrder, FrameKey)>);
 
 impl Search {
-    pub fn push(&mut self, frame: FrameKey, context: &Context) {
+    pub fn push(&mut self, frame: FrameKey, context: &Inherited) {
         self.0.insert((context.root, context.order, frame));
     }
 
-    pub fn remove(&mut self, frame: FrameKey, context: &Context) {
+    pub fn remove(&mut self, frame: FrameKey, context: &Inherited) {
         self.0.remove(&(context.root, context.order, frame));
     }
 

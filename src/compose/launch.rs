@@ -8,11 +8,12 @@ use bytes::Bytes;
 use super::definitions::Form;
 use super::engine::RULE_BYTES;
 use super::frame::{
-    CONSUMED, Context, Destination, Fork, Frame, FrameKey, Goal, Output, Promise, Run, State,
+    CONSUMED, Dependent, Destination, Fork, Frame, FrameKey, FrameState, Goal, Inherited,
+    Invocation, Promise,
 };
 use super::rules::{INPUT, NOT_WITH, Nameable, Rules, named_tasks};
 use super::shape::Reserved;
-use super::unfold::Work;
+use super::unfold::Chore;
 use super::value::{Arguments, Gather, Value};
 use super::{Child, Definitions, Earlier, Effects, Engine, Kind, Outcome};
 use crate::error::{Result, fail};
@@ -20,7 +21,7 @@ use crate::headroom::Need;
 use crate::schedule::{Constraints, Line, Turn};
 
 /// What a part inherits, and where its outcome goes.
-pub type Place = (Context, Destination);
+pub type Berth = (Inherited, Destination);
 
 /// How a task is tied to others.
 #[derive(Default)]
@@ -39,7 +40,8 @@ impl Links {
     }
 
     pub fn add_live(&mut self, rule: i32, gate: &mut Frame) {
-        let (State::Closed { task, output, .. } | State::Open { task, output }) = &mut gate.state
+        let (FrameState::Closed { task, output, .. } | FrameState::Open { task, output }) =
+            &mut gate.state
         else {
             unreachable!("a task that can be named has a gate")
         };
@@ -49,11 +51,11 @@ impl Links {
         self.constraints.after.push(*task);
         if rule == INPUT {
             let promise = match output {
-                Output::Value(promise) => promise.clone(),
+                Dependent::Value(promise) => promise.clone(),
                 _ => Promise::default(),
             };
-            if !matches!(output, Output::Value(_)) {
-                *output = Output::Value(promise.clone());
+            if !matches!(output, Dependent::Value(_)) {
+                *output = Dependent::Value(promise.clone());
             }
             self.promised.push(promise);
         }
@@ -87,7 +89,7 @@ impl Engine {
         input: Bytes,
         Rules { mut holds, placement }: Rules,
         mut links: Links,
-        (mut context, destination): Place,
+        (mut context, destination): Berth,
     ) -> Option<FrameKey> {
         context.place(&placement);
         // An outermost `constrain` acts as rules given with the insertion would: the computation
@@ -110,11 +112,11 @@ impl Engine {
         }
         links.constraints.claims = holds.claims;
         let turns = Reserved::new(&mut self.scheduler, shape);
-        let run = Run { kind, arguments: Arguments { input, inputs: None }, turns };
+        let run = Invocation { kind, arguments: Arguments { input, inputs: None }, turns };
         let Constraints { after, not_with, claims, turns } = &links.constraints;
         let free = after.is_empty() && not_with.is_empty() && claims.is_empty() && turns.is_empty();
         if free && !links.named {
-            self.work.push(Work::Begin(run, (context, destination)));
+            self.work.push(Chore::Begin(run, (context, destination)));
             return None;
         }
         Some(self.add_gate(definitions, run, links, (context, destination)))
@@ -123,21 +125,22 @@ impl Engine {
     pub(super) fn add_gate(
         &mut self,
         definitions: &Definitions,
-        run: Run,
+        run: Invocation,
         Links { constraints, promised, named, doomed }: Links,
-        (mut context, destination): Place,
+        (mut context, destination): Berth,
     ) -> FrameKey {
         for &places in &definitions.places()[self.scheduler.serializer_count()..] {
             self.scheduler.add_serializer(places);
         }
         context.holds_serializer |= !constraints.claims.is_empty();
         let awaited = named || !constraints.claims.is_empty() || !constraints.not_with.is_empty();
-        let output = if awaited { Output::End } else { Output::None };
-        let gate = self.frames.add(State::Running, context, destination);
+        let output = if awaited { Dependent::End } else { Dependent::None };
+        let gate = self.frames.add(FrameState::Running, context, destination);
         let task = self.scheduler.add(gate, constraints);
-        self.frames[gate].state = State::Closed { task, run, promised: promised.into(), output };
+        self.frames[gate].state =
+            FrameState::Closed { task, run, promised: promised.into(), output };
         if doomed {
-            self.work.push(Work::Cancel(vec![gate]));
+            self.work.push(Chore::Cancel(vec![gate]));
         }
         gate
     }
@@ -148,7 +151,7 @@ impl Engine {
         definitions: &Definitions,
         result: Option<Bytes>,
         children: Vec<Child>,
-        (mut context, destination): Place,
+        (mut context, destination): Berth,
     ) -> Option<Outcome<Value>> {
         if children.is_empty() {
             return Some(Outcome::Value(Value::Whole(result.unwrap_or_default())));
@@ -160,7 +163,7 @@ impl Engine {
         let rules: usize = children.iter().map(|child| child.rules.len()).sum();
         let gates = count.min(2 * rules + 1);
         // The stack of work, and the heap of offers, may each end at twice the size they need.
-        let bytes = count * 3 * size_of::<Work>() + rules * RULE_BYTES;
+        let bytes = count * 3 * size_of::<Chore>() + rules * RULE_BYTES;
         let room = self.make_room(definitions, Need::NewWork, 1 + count + gates, gates, bytes);
         let mut siblings = match room.and_then(|()| survey(definitions, &children)) {
             Ok(siblings) => siblings,
@@ -177,7 +180,7 @@ impl Engine {
             let count = count as u64;
             let goal = Goal::All { values, incomplete: false };
             let state = Fork { begun: count, live: count, ..Fork::new(None, count, goal) };
-            fork = Some(self.frames.add(State::Fork(Box::new(state)), context, destination));
+            fork = Some(self.frames.add(FrameState::Fork(Box::new(state)), context, destination));
             context.feeds_step = false;
         }
         let first_work = self.work.len();

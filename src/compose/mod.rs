@@ -54,7 +54,7 @@ pub struct Child {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct JobFailure {
     /// `Task` if a callback failed; otherwise why the library could not go on.
     pub status: Status,
     pub code: i32,
@@ -64,7 +64,7 @@ pub struct Failure {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome<V = Bytes> {
     Value(V),
-    Failed(Box<Failure>),
+    Failed(Box<JobFailure>),
     Cancelled,
     Dropped,
 }
@@ -92,7 +92,7 @@ pub struct Portion {
 
 /// A job's place among those of its insertion, lowest first. No two that are live have the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Order {
+pub struct JobOrder {
     /// When the nearest fork around it was made. Later forks go first, which is depth first.
     fork: Reverse<u64>,
     /// Its number among the parts of all forks.
@@ -110,7 +110,7 @@ pub struct Job {
     pub inputs: Rc<[Bytes]>,
     pub portion: Option<Portion>,
     pub heritage: Heritage,
-    pub order: Order,
+    pub order: JobOrder,
     pub holds_serializer: bool,
 }
 

@@ -15,20 +15,20 @@ pub const MAX_WIDTH: u64 = 1 << 24;
 const MAX_PAIRS: usize = 1 << 20;
 
 #[derive(Clone)]
-pub struct Shape {
+pub struct KindShape {
     parts: u64,
     width: u64,
     /// How many turns it takes in each line, sorted by line.
     pub turns: Box<[(Line, u64)]>,
 }
 
-impl Shape {
+impl KindShape {
     pub fn callback() -> Self {
         Self { parts: 1, width: 1, turns: Box::default() }
     }
 
     /// Of a kind whose parts run one after another, or all `together`.
-    pub fn of_parts<'a>(parts: impl Iterator<Item = &'a Shape>, together: bool) -> Self {
+    pub fn of_parts<'a>(parts: impl Iterator<Item = &'a KindShape>, together: bool) -> Self {
         let mut whole = Self { parts: 0, width: 0, turns: Box::default() };
         let mut turns = BTreeMap::<Line, u64>::new();
         for part in parts {
@@ -116,11 +116,11 @@ impl Shape {
 pub struct Reserved(Box<[(Line, Range<u64>)]>);
 
 impl Reserved {
-    pub fn new<T: Copy>(scheduler: &mut Scheduler<T>, shape: &Shape) -> Self {
+    pub fn new<T: Copy>(scheduler: &mut Scheduler<T>, shape: &KindShape) -> Self {
         Self(shape.turns.iter().map(|&(line, n)| (line, scheduler.reserve(line, n))).collect())
     }
 
-    pub fn take_for(&mut self, part: &Shape) -> Self {
+    pub fn take_for(&mut self, part: &KindShape) -> Self {
         Self(part.turns.iter().map(|&(line, count)| (line, self.take(line, count))).collect())
     }
 

@@ -3,17 +3,19 @@
 use std::cmp::Reverse;
 
 use super::definitions::Form;
-use super::frame::{Context, Destination, End, Fork, FrameKey, Goal, Output, Run, State};
+use super::frame::{
+    Dependent, Destination, Finish, Fork, FrameKey, FrameState, Goal, Inherited, Invocation,
+};
 use super::guests::Guests;
-use super::launch::{Links, Place};
+use super::launch::{Berth, Links};
 use super::value::{Gather, Value};
 use super::{Definitions, Ended, Engine, Outcome, Portion};
 use crate::headroom::Need;
 use crate::schedule::Decision;
 
-pub enum Work {
-    Begin(Run, Place),
-    Deliver(Destination, End),
+pub enum Chore {
+    Begin(Invocation, Berth),
+    Deliver(Destination, Finish),
     /// Begin a fork's next part, or end the fork.
     Advance(FrameKey),
     /// End closed gates and offered callbacks, the last first.
@@ -21,7 +23,7 @@ pub enum Work {
 }
 
 /// Whether an offer is of a guest's search, and in no order with others.
-fn is_searched(context: &Context) -> bool {
+fn is_searched(context: &Inherited) -> bool {
     Guests::is_free(context.root)
         && (context.priority, context.ranks, context.holds_serializer) == (0, 1, false)
 }
@@ -31,12 +33,12 @@ impl Engine {
         loop {
             while let Some(work) = self.work.pop() {
                 match work {
-                    Work::Begin(run, place) => self.begin(definitions, run, place),
-                    Work::Deliver(destination, end) => self.deliver(definitions, destination, end),
-                    Work::Advance(fork) => self.advance(definitions, fork),
-                    Work::Cancel(mut frames) => {
+                    Chore::Begin(run, place) => self.begin(definitions, run, place),
+                    Chore::Deliver(destination, end) => self.deliver(definitions, destination, end),
+                    Chore::Advance(fork) => self.advance(definitions, fork),
+                    Chore::Cancel(mut frames) => {
                         if let Some(frame) = frames.pop() {
-                            self.work.push(Work::Cancel(frames));
+                            self.work.push(Chore::Cancel(frames));
                             self.cancel_unstarted(frame);
                         }
                     }
@@ -63,19 +65,19 @@ impl Engine {
                 continue;
             }
             match frame.state {
-                State::Closed { .. } | State::Offered { .. } => unstarted.push(key),
-                State::Running | State::Lent(..) => self.recalls.push_back(key),
+                FrameState::Closed { .. } | FrameState::Offered { .. } => unstarted.push(key),
+                FrameState::Running | FrameState::Lent(..) => self.recalls.push_back(key),
                 _ => frames.extend(self.frames.children(key)),
             }
         }
-        self.work.push(Work::Cancel(unstarted));
+        self.work.push(Chore::Cancel(unstarted));
     }
 
-    fn begin(&mut self, definitions: &Definitions, run: Run, place: Place) {
+    fn begin(&mut self, definitions: &Definitions, run: Invocation, place: Berth) {
         self.begin_here(definitions, run, place, true);
     }
 
-    pub(super) fn offer(&mut self, state: State, (context, destination): Place) {
+    pub(super) fn offer(&mut self, state: FrameState, (context, destination): Berth) {
         let frame = self.frames.add(state, context, destination);
         self.callbacks += 1;
         match context.on_rank {
@@ -85,10 +87,10 @@ impl Engine {
         }
     }
 
-    pub(super) fn add_fork(&mut self, fork: Fork, (mut context, destination): Place) -> FrameKey {
+    pub(super) fn add_fork(&mut self, fork: Fork, (mut context, destination): Berth) -> FrameKey {
         context.order.fork = Reverse(self.completions);
         self.frames.add(
-            State::Fork(Box::new(Fork { scheduled: true, ..fork })),
+            FrameState::Fork(Box::new(Fork { scheduled: true, ..fork })),
             context,
             destination,
         )
@@ -98,8 +100,8 @@ impl Engine {
     pub(super) fn begin_here(
         &mut self,
         definitions: &Definitions,
-        mut run: Run,
-        place: Place,
+        mut run: Invocation,
+        place: Berth,
         may_go: bool,
     ) {
         let (mut context, mut destination) = place;
@@ -111,8 +113,8 @@ impl Engine {
         };
         if let Some(outcome) = refusal {
             run.turns.give_up(&mut self.scheduler);
-            let end = End { outcome, rank: context.last_rank };
-            return self.work.push(Work::Deliver(destination, end));
+            let end = Finish { outcome, rank: context.last_rank };
+            return self.work.push(Chore::Deliver(destination, end));
         }
         // Each pass descends into the first part.
         let (count, goal) = loop {
@@ -121,7 +123,7 @@ impl Engine {
                 Form::Callback(_) => {
                     let callback = definitions.callback(run.kind).expect("it is registered");
                     let state =
-                        State::Offered { callback, portion: None, arguments: run.arguments };
+                        FrameState::Offered { callback, portion: None, arguments: run.arguments };
                     return self.offer(state, (context, destination));
                 }
                 // The rank that runs one step then has the next one's input.
@@ -134,15 +136,15 @@ impl Engine {
                 Form::Then(steps) if steps.len() == 1 => run.kind = steps[0],
                 Form::Then(steps) => {
                     let first = run.turns.take_for(definitions.shape(steps[0]));
-                    let state = State::Sequence { kind: run.kind, next: 1, turns: run.turns };
+                    let state = FrameState::Sequence { kind: run.kind, next: 1, turns: run.turns };
                     destination =
                         Destination::Part(self.frames.add(state, context, destination), 0);
                     context.feeds_step = true;
-                    run = Run { kind: steps[0], arguments: run.arguments, turns: first };
+                    run = Invocation { kind: steps[0], arguments: run.arguments, turns: first };
                 }
                 &Form::UponError { body, handler } => {
                     let body = run.split_off(definitions, body);
-                    let state = State::Guard { handler: Run { kind: handler, ..run } };
+                    let state = FrameState::Guard { handler: Invocation { kind: handler, ..run } };
                     destination =
                         Destination::Part(self.frames.add(state, context, destination), 0);
                     run = body;
@@ -168,13 +170,13 @@ impl Engine {
             }
         };
         let frame = self.add_fork(Fork::new(Some(run), count, goal), (context, destination));
-        self.work.push(Work::Advance(frame));
+        self.work.push(Chore::Advance(frame));
     }
 
     fn open(&mut self, definitions: &Definitions, gate: FrameKey) {
         let frame = &mut self.frames[gate];
-        let State::Closed { task, mut run, promised, output } =
-            std::mem::replace(&mut frame.state, State::Running)
+        let FrameState::Closed { task, mut run, promised, output } =
+            std::mem::replace(&mut frame.state, FrameState::Running)
         else {
             unreachable!("a gate opens once")
         };
@@ -183,11 +185,11 @@ impl Engine {
             run.arguments.inputs = Some(values.collect());
         }
         let context = frame.context;
-        let destination = if let Output::None = output {
+        let destination = if let Dependent::None = output {
             self.scheduler.complete(task, true);
             self.frames.remove(gate).destination
         } else {
-            frame.state = State::Open { task, output };
+            frame.state = FrameState::Open { task, output };
             Destination::Part(gate, 0)
         };
         if let Some(run) = self.send_errand(run, (context, destination)) {
@@ -197,19 +199,19 @@ impl Engine {
 
     fn cancel_unstarted(&mut self, key: FrameKey) {
         let rank = self.frames[key].context.last_rank;
-        self.end(key, End { outcome: Outcome::Cancelled, rank });
+        self.end(key, Finish { outcome: Outcome::Cancelled, rank });
     }
 
     /// Tells a frame that one of its parts has ended.
-    pub(super) fn deliver(&mut self, definitions: &Definitions, to: Destination, end: End) {
+    pub(super) fn deliver(&mut self, definitions: &Definitions, to: Destination, end: Finish) {
         let Destination::Part(key, number) = to else { unreachable!("only a gate ends a result") };
         let frame = &mut self.frames[key];
-        let End { outcome, rank } = end;
+        let Finish { outcome, rank } = end;
         let mut context = frame.context;
         context.last_rank = rank;
         match (&mut frame.state, outcome) {
-            (State::Fork(_), outcome) => self.join(key, number, End { outcome, rank }),
-            (State::Sequence { kind, next, turns }, Outcome::Value(value)) => {
+            (FrameState::Fork(_), outcome) => self.join(key, number, Finish { outcome, rank }),
+            (FrameState::Sequence { kind, next, turns }, Outcome::Value(value)) => {
                 let Form::Then(steps) = &definitions.get(*kind).form else { unreachable!() };
                 let kind = steps[*next];
                 let turns = turns.take_for(definitions.shape(kind));
@@ -220,42 +222,43 @@ impl Engine {
                 } else {
                     self.frames.remove(key).destination
                 };
-                let run = Run { kind, arguments: value.into_arguments(), turns };
+                let run = Invocation { kind, arguments: value.into_arguments(), turns };
                 self.begin(definitions, run, (context, destination));
             }
-            (State::Guard { .. }, Outcome::Failed(failure)) => {
+            (FrameState::Guard { .. }, Outcome::Failed(failure)) => {
                 let frame = self.frames.remove(key);
-                let State::Guard { handler } = frame.state else { unreachable!() };
+                let FrameState::Guard { handler } = frame.state else { unreachable!() };
                 context.error = failure.code;
                 self.begin(definitions, handler, (context, frame.destination));
             }
-            (_, outcome) => self.end(key, End { outcome, rank }),
+            (_, outcome) => self.end(key, Finish { outcome, rank }),
         }
     }
 
     /// Removes a frame, frees what it held, and passes its outcome on.
-    pub(super) fn end(&mut self, key: FrameKey, End { mut outcome, rank }: End) {
+    pub(super) fn end(&mut self, key: FrameKey, Finish { mut outcome, rank }: Finish) {
         let frame = self.frames.remove(key);
         match frame.state {
-            State::Closed { task, run, .. } => {
+            FrameState::Closed { task, run, .. } => {
                 self.scheduler.complete(task, false);
                 run.turns.give_up(&mut self.scheduler);
             }
-            State::Open { task, output } => {
+            FrameState::Open { task, output } => {
                 self.scheduler.complete(task, matches!(outcome, Outcome::Value(_)));
-                if let Output::Value(promise) = output {
+                if let Dependent::Value(promise) = output {
                     let keep = |value: Value| promise.get_or_init(|| value.into_bytes()).clone();
                     outcome = outcome.map(keep).map(Value::Whole);
                 }
             }
-            State::Offered { .. } => {
+            FrameState::Offered { .. } => {
                 self.callbacks -= 1;
                 self.searched.remove(key, &frame.context);
             }
-            State::Sequence { turns, .. } | State::Guard { handler: Run { turns, .. } } => {
+            FrameState::Sequence { turns, .. }
+            | FrameState::Guard { handler: Invocation { turns, .. } } => {
                 turns.give_up(&mut self.scheduler);
             }
-            State::Running | State::Lent(..) | State::Fork(_) => {}
+            FrameState::Running | FrameState::Lent(..) | FrameState::Fork(_) => {}
         }
         match frame.destination {
             Destination::Result(kind) => {
@@ -277,15 +280,15 @@ impl Engine {
                     spawned: Default::default(),
                 });
             }
-            part => self.work.push(Work::Deliver(part, End { outcome, rank })),
+            part => self.work.push(Chore::Deliver(part, Finish { outcome, rank })),
         }
     }
 }
 
-impl Run {
+impl Invocation {
     /// A run of the next part, with the same arguments and its share of the turns.
-    pub(super) fn split_off(&mut self, definitions: &Definitions, kind: super::Kind) -> Run {
+    pub(super) fn split_off(&mut self, definitions: &Definitions, kind: super::Kind) -> Invocation {
         let turns = self.turns.take_for(definitions.shape(kind));
-        Run { kind, arguments: self.arguments.clone(), turns }
+        Invocation { kind, arguments: self.arguments.clone(), turns }
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::{Failure, Outcome};
+use super::{JobFailure, Outcome};
 use crate::error::{Error, Result};
 use crate::headroom::{Need, growth};
 
@@ -153,6 +153,6 @@ impl<V> Outcome<V> {
 
 impl<V> From<Error> for Outcome<V> {
     fn from(Error { status, message }: Error) -> Self {
-        Outcome::Failed(Box::new(Failure { status, code: 0, message }))
+        Outcome::Failed(Box::new(JobFailure { status, code: 0, message }))
     }
 }

@@ -10,7 +10,7 @@ use super::Distributor;
 use crate::collective::{Call, DESTROY};
 use crate::error::Result;
 use crate::observe;
-use crate::options::Report;
+use crate::options::ReportTo;
 use crate::team::{self, Vote};
 use crate::transport::clock::SECOND;
 
@@ -107,7 +107,7 @@ impl Distributor {
         team::broadcast(team, || {
             let ranks: Vec<Vec<u8>> =
                 gathered.into_iter().map(|(_, record)| record.into()).collect();
-            let run = observe::Run {
+            let run = observe::Observed {
                 kind_names: &self.names,
                 manager: team.place().manager,
                 hosts: team.place().hosts,
@@ -117,12 +117,12 @@ impl Distributor {
                 journal: self.context.journal.as_ref().map(|journal| journal.borrow().tally()),
             };
             let reported = match &options.report {
-                Report::No => Ok(()),
+                ReportTo::No => Ok(()),
                 // A closed standard error is no reason to fail a job.
-                Report::Text => {
+                ReportTo::Text => {
                     std::io::stderr().write_all(observe::report_text(&run).as_bytes()).or(Ok(()))
                 }
-                Report::Json(path) => {
+                ReportTo::Json(path) => {
                     self.write_to("report", path, |path| observe::write_report(&run, path))
                 }
             };

@@ -13,7 +13,7 @@ use crate::deadline::Deadline;
 use crate::error::Result;
 use crate::loops::Loops;
 use crate::observe::{self, FileNumber, Recorder};
-use crate::options::{Environment, Options, Report};
+use crate::options::{Environment, Options, ReportTo};
 use crate::rank::Tasks;
 use crate::resume::{Numbering, Recovery};
 use crate::team::{self, Team, Vote};
@@ -23,7 +23,7 @@ const NAME: &str = "dole_create";
 
 /// A file that cannot be written should not be found out at the end of a long job.
 pub fn check_outputs(options: &Options, place: &Place) -> Result<()> {
-    let report = if let Report::Json(path) = &options.report { Some(path) } else { None };
+    let report = if let ReportTo::Json(path) = &options.report { Some(path) } else { None };
     let paths = report.into_iter().chain(&options.trace).filter(|_| place.is_manager());
     paths.into_iter().try_for_each(|path| observe::check_writable(path))
 }

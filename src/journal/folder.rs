@@ -28,7 +28,7 @@ fn file_name(file: u32, extension: &str) -> String {
 }
 
 /// A file that this job alone appends to.
-pub struct Output {
+pub struct Appender {
     pub number: u32,
     pub file: File,
 }
@@ -95,7 +95,7 @@ impl Folder {
     }
 
     /// A file to append to. `whole_lengths` says where each file's last whole record ends.
-    pub fn claim(&self, whole_lengths: &HashMap<u32, u64>) -> Result<Output> {
+    pub fn claim(&self, whole_lengths: &HashMap<u32, u64>) -> Result<Appender> {
         let entries = self.entries()?;
         let mut continued = None;
         for (number, pass) in &entries {
@@ -119,7 +119,7 @@ impl Folder {
     }
 
     /// Lets the next job continue a file that ends in a whole record.
-    pub fn release(&self, Output { number, file }: Output) {
+    pub fn release(&self, Appender { number, file }: Appender) {
         drop(file);
         if let Some(held) = &self.held {
             _ = fs::remove_file(self.path.join(file_name(number, held)));
@@ -133,17 +133,17 @@ impl Folder {
     }
 
     /// `None` if the file has an older format or a torn tail, after which nothing may be appended.
-    fn reopen(&self, number: u32, whole_length: Option<u64>) -> Result<Option<Output>> {
+    fn reopen(&self, number: u32, whole_length: Option<u64>) -> Result<Option<Appender>> {
         let Some(whole_length) = whole_length else { return Ok(None) };
         let path = file_path(&self.path, number);
         let reopen = || {
             let file = File::options().append(true).open(&path)?;
-            Ok((file.metadata()?.len() == whole_length).then_some(Output { number, file }))
+            Ok((file.metadata()?.len() == whole_length).then_some(Appender { number, file }))
         };
         reopen().map_err(|cause| cannot("write", &path, &cause))
     }
 
-    fn create_after(&self, mut number: u32) -> Result<Output> {
+    fn create_after(&self, mut number: u32) -> Result<Appender> {
         loop {
             number = number.wrapping_add(1);
             let path = file_path(&self.path, number);
@@ -156,7 +156,7 @@ impl Folder {
                 _ = fs::remove_file(&path);
                 return Err(cannot("write", &path, &cause));
             }
-            return Ok(Output { number, file });
+            return Ok(Appender { number, file });
         }
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, fail};
 
 const READ_SIZE: usize = 1 << 20;
 
-type Source = BufReader<Take<File>>;
+type Stream = BufReader<Take<File>>;
 
 /// Gives `found` each record of a file. If more may be appended, returns the length of the file
 /// without its torn tail.
@@ -67,7 +67,7 @@ pub fn scan(
 
 /// Opens a file as far as its last byte that is not zero: after a crash, a file system may show
 /// zeros for what never reached the disk.
-fn open(path: &Path) -> io::Result<(Source, u64)> {
+fn open(path: &Path) -> io::Result<(Stream, u64)> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
@@ -112,14 +112,14 @@ fn version_of(line: &[u8], path: &Path) -> Result<Option<Version>> {
     }
 }
 
-fn read_array<const N: usize>(source: &mut Source) -> io::Result<[u8; N]> {
+fn read_array<const N: usize>(source: &mut Stream) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     source.read_exact(&mut bytes)?;
     Ok(bytes)
 }
 
 /// Returns the start of a body and the checksum of it all, without holding the rest in memory.
-fn read_body(source: &mut Source, length: u64) -> io::Result<([u8; MOST_FIELDS], u32)> {
+fn read_body(source: &mut Stream, length: u64) -> io::Result<([u8; MOST_FIELDS], u32)> {
     let mut start = [0; MOST_FIELDS];
     let kept = length.min(start.len() as u64) as usize;
     source.read_exact(&mut start[..kept])?;

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::mem;
 
 use super::cannot;
-use super::folder::{Folder, Output, file_path};
+use super::folder::{Appender, Folder, file_path};
 use super::subject::Subject;
 use crate::error::{Error, Result};
 
@@ -18,7 +18,7 @@ const SYNC_INTERVAL: u64 = 10_000_000_000;
 pub struct Writer {
     folder: Folder,
     /// `None` after a failure, which may have torn the file's tail.
-    output: Option<Output>,
+    output: Option<Appender>,
     buffer: Vec<u8>,
     /// A failure that no flush has returned yet.
     failure: Option<Error>,

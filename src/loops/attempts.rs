@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::census::PAST_DEADLINE;
-use super::run::{Ending, Running};
+use super::run::{Running, SpanEnd};
 use crate::balance::{Batch, Header};
 use crate::context::Context;
 
@@ -44,12 +44,12 @@ pub fn retry(
     code: i32,
     again: impl FnMut() -> i32,
     input: impl FnOnce() -> Bytes,
-) -> Ending {
+) -> SpanEnd {
     if code != 0 || running.run.hand().attempt().is_some() {
         return retry_slowly(running, items, code, again, input);
     }
     running.gear.balancer.note_success();
-    Ending::Succeeded
+    SpanEnd::Succeeded
 }
 
 #[cold]
@@ -59,7 +59,7 @@ fn retry_slowly(
     mut code: i32,
     mut again: impl FnMut() -> i32,
     input: impl FnOnce() -> Bytes,
-) -> Ending {
+) -> SpanEnd {
     let (team, mut retries) = (&running.context.team, running.context.options.retries);
     if let Some(attempt) = running.run.hand().attempt() {
         running.gear.balancer.send_verdict(team, attempt, code == 0);
@@ -76,7 +76,7 @@ fn retry_slowly(
             running.stop();
         }
         if running.is_stopped() {
-            return Ending::Unfinished;
+            return SpanEnd::Unfinished;
         }
         if left == 0 && running.context.team.place().ranks > 1 {
             let (claimed, count) = (*running.run.hand().header(), items.end - items.start);
@@ -85,13 +85,13 @@ fn retry_slowly(
                 .gear
                 .balancer
                 .retry_elsewhere(&running.context.team, Batch::new(header, input()));
-            return Ending::Unfinished;
+            return SpanEnd::Unfinished;
         }
         code = again();
     }
     if code != 0 {
-        return Ending::Failed(code);
+        return SpanEnd::Failed(code);
     }
     running.gear.balancer.note_success();
-    Ending::Succeeded
+    SpanEnd::Succeeded
 }

@@ -21,7 +21,7 @@ const IN_LOOP: u64 = 1 << 7;
 
 /// What a rank has to say of its part.
 #[derive(Default)]
-pub struct Account {
+pub struct Share {
     /// In this pass.
     pub done: u64,
     /// Results sent to their owners, less those received.
@@ -99,7 +99,7 @@ impl Census {
     pub fn cast(
         &mut self,
         team: &Team,
-        account: &Account,
+        account: &Share,
         is_astray: bool,
         posted: u64,
         pulses: u64,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::census::{HAS_FAILURES, HAS_FAULT, LEFT_EARLY, PAST_DEADLINE, STOPPED};
 use super::harvest::Harvest;
-use super::run::{Running, Step};
+use super::run::{LoopStep, Running};
 use super::start::open_pass;
 use super::terms::Terms;
 use crate::collective::Call;
@@ -27,8 +27,8 @@ impl Running<'_> {
     pub fn next(&mut self, work: &mut impl Harvest, most: u64) -> Result<Next> {
         loop {
             match self.drive(work, most)? {
-                Step::Run(items) => return Ok(Next::Run(items)),
-                Step::Done(Some(tally)) => match self.end_pass(work, tally)? {
+                LoopStep::Run(items) => return Ok(Next::Run(items)),
+                LoopStep::Done(Some(tally)) => match self.end_pass(work, tally)? {
                     Some(outcome) => return Ok(Next::Ended(outcome)),
                     None => continue,
                 },
@@ -112,7 +112,7 @@ impl Running<'_> {
     /// Collective: delivers what ranks have posted since the pass ended.
     pub fn deliver_again(&mut self, work: &mut impl Harvest) -> Result<Vote> {
         self.run.census().reopen();
-        let Step::Done(Some(tally)) = self.drive(work, 1)? else {
+        let LoopStep::Done(Some(tally)) = self.drive(work, 1)? else {
             unreachable!("nothing is left to run")
         };
         self.await_delivery(work, &tally).map(|()| tally)

@@ -1,6 +1,6 @@
 //! Streams a loop's results to the ranks that want them, in bounded memory.
 
-use super::outbox::{Outbox, Store, unpack};
+use super::outbox::{Keeper, Outbox, unpack};
 use super::relay::Relay;
 use crate::host::Board;
 use crate::team::Team;
@@ -101,7 +101,7 @@ impl Delivery {
     }
 
     /// Moves what can move within the host; partial packets too if `urgent`.
-    pub fn pump(&mut self, store: &mut dyn Store, urgent: bool) -> bool {
+    pub fn pump(&mut self, store: &mut dyn Keeper, urgent: bool) -> bool {
         if !self.started || !self.is_wanted {
             return false;
         }
@@ -140,7 +140,7 @@ impl Delivery {
     }
 
     /// Moves what can move between hosts.
-    pub fn pump_link(&mut self, team: &Team, store: &mut dyn Store, urgent: bool) -> bool {
+    pub fn pump_link(&mut self, team: &Team, store: &mut dyn Keeper, urgent: bool) -> bool {
         let Some(relay) = &mut self.relay else { return false };
         let received = relay.receive(team, &mut self.inbound, |pieces| {
             self.seen += pieces.len() as u64;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::census::Account;
+use super::census::Share;
 use super::delivery::Delivery;
-use super::outbox::Store;
+use super::outbox::Keeper;
 use crate::balance::{Returns, Supply};
 use crate::error::Error;
 use crate::pulse::Pulses;
@@ -12,7 +12,7 @@ use crate::resume::Pass;
 use crate::team::Team;
 
 /// What one sort of loop does with results.
-pub trait Harvest: Store + Supply {
+pub trait Harvest: Keeper + Supply {
     fn begin_pass(&mut self, _: &Pass) {}
 
     /// Hands over any results that it has kept back.
@@ -27,7 +27,7 @@ pub trait Harvest: Store + Supply {
     }
 
     /// Takes in results that have come back from other ranks, and says whether there were any.
-    fn collect(&mut self, _: &Team, _: &mut Returns, _: &mut Account) -> bool {
+    fn collect(&mut self, _: &Team, _: &mut Returns, _: &mut Share) -> bool {
         false
     }
 

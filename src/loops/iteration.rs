@@ -7,7 +7,7 @@ use super::close::Next;
 use super::delivery::Audience;
 use super::outputs::{Outputs, Variable};
 use super::reduction::{Joinable, Sums};
-use super::run::{Ending, Run, Running};
+use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, Manner};
 use super::{Gear, Loops};
@@ -19,7 +19,7 @@ use crate::team::Vote;
 /// A flag of the closing vote: the rank means to end the loop.
 const ENDS: u64 = 2;
 
-enum State {
+enum Phase {
     /// The program is between chunks, or has not asked for one.
     Asking,
     Running(Range<u64>),
@@ -31,7 +31,7 @@ enum State {
 pub struct Iteration {
     run: Run,
     sums: Sums<Outputs>,
-    state: State,
+    state: Phase,
     /// The last chunk that the program was given.
     last: Range<u64>,
     has_outputs: bool,
@@ -43,14 +43,14 @@ pub struct Iteration {
 impl Iteration {
     /// The program has finished its chunk, or has failed in it with a `code`.
     fn finish_chunk(&mut self, context: &mut Context, gear: &mut Gear, code: i32, counts: bool) {
-        let State::Running(items) = &self.state else { return };
+        let Phase::Running(items) = &self.state else { return };
         let items = items.clone();
-        self.state = State::Asking;
+        self.state = Phase::Asking;
         let running = &mut Running { context, gear, run: &mut self.run };
         running.finished(
             items.clone(),
             items.clone(),
-            if code == 0 { Ending::Succeeded } else { Ending::Failed(code) },
+            if code == 0 { SpanEnd::Succeeded } else { SpanEnd::Failed(code) },
         );
         if !counts || !(self.has_outputs || self.may_gather) {
             return;
@@ -77,9 +77,9 @@ impl Iteration {
         let most = if self.run.terms().shape.grain > 0 { 1 } else { u64::MAX };
         self.state =
             match (Running { context, gear, run: &mut self.run }).next(&mut self.sums, most)? {
-                Next::Run(items) => State::Running(items),
-                Next::Dry => State::Dry,
-                Next::Ended(outcome) => State::Ended(outcome),
+                Next::Run(items) => Phase::Running(items),
+                Next::Dry => Phase::Dry,
+                Next::Ended(outcome) => Phase::Ended(outcome),
             };
         Ok(())
     }
@@ -87,7 +87,7 @@ impl Iteration {
     /// Collective: waits for the others, unless it has already. No chunk is left for this rank.
     fn outcome(&mut self, context: &mut Context, gear: &mut Gear) -> Result<Result<()>> {
         loop {
-            if let State::Ended(outcome) = &self.state {
+            if let Phase::Ended(outcome) = &self.state {
                 return Ok(outcome.clone());
             }
             Running { context, gear, run: &mut self.run }.abstain();
@@ -158,7 +158,7 @@ impl Loops {
         self.open = Some(Box::new(Iteration {
             run,
             sums,
-            state: State::Asking,
+            state: Phase::Asking,
             last: 0..0,
             has_outputs,
             may_gather,
@@ -177,7 +177,7 @@ impl Loops {
         let (Some(open), gear) = (&mut self.open, &mut self.gear) else {
             fail!(State, "dole_loop_next was called with no loop open; call dole_loop_begin first");
         };
-        if let State::Dry | State::Ended(_) = open.state {
+        if let Phase::Dry | Phase::Ended(_) = open.state {
             return Ok(None);
         }
         if *open.thread.get_or_insert(thread) != thread {
@@ -193,7 +193,7 @@ impl Loops {
         }
         open.finish_chunk(context, gear, 0, true);
         open.advance(context, gear)?;
-        let State::Running(items) = &open.state else { return Ok(None) };
+        let Phase::Running(items) = &open.state else { return Ok(None) };
         open.last = items.clone();
         Ok(Some(open.run.terms().shape.indices_of(items)))
     }
@@ -225,12 +225,12 @@ impl Loops {
         if gather.is_some() && open.has_outputs {
             own = Err(Status::State.because("a loop with outputs ends with dole_loop_end; name every array with dole_loop_gather"));
         }
-        let is_early = matches!(open.state, State::Asking | State::Running(_));
+        let is_early = matches!(open.state, Phase::Asking | Phase::Running(_));
         let mut late_failure =
-            (code != 0 && !matches!(open.state, State::Running(_))).then_some(code);
+            (code != 0 && !matches!(open.state, Phase::Running(_))).then_some(code);
         open.finish_chunk(context, gear, code, false);
         let running = &mut Running { context, gear, run: &mut open.run };
-        if !matches!(open.state, State::Ended(_)) {
+        if !matches!(open.state, Phase::Ended(_)) {
             late_failure
                 .take()
                 .into_iter()
@@ -273,7 +273,7 @@ impl Loops {
     pub fn refuse_while_open(&mut self, context: &mut Context, name: &'static str) -> Result<()> {
         let (mut open, gear) = (self.open.take().expect("a loop is open"), &mut self.gear);
         let running = &mut Running { context, gear, run: &mut open.run };
-        if !matches!(open.state, State::Ended(_)) && !running.stray(&mut open.sums)? {
+        if !matches!(open.state, Phase::Ended(_)) && !running.stray(&mut open.sums)? {
             open.finish_chunk(context, gear, 0, false);
             _ = open.outcome(context, gear)?;
         }

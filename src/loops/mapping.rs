@@ -8,8 +8,8 @@ use super::Loops;
 use super::attempts::{retry, run_each};
 use super::delivery::Delivery;
 use super::harvest::Harvest;
-use super::outbox::{Piece, Store};
-use super::run::{Ending, Running};
+use super::outbox::{Fragment, Keeper};
+use super::run::{Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, Manner, stretch};
 use crate::balance::Supply;
@@ -20,15 +20,15 @@ use crate::error::{Result, try_allocate};
 const SCRATCH: usize = 1 << 20;
 
 /// A rank's results: its own array, or scratch space if it passed none.
-struct Results<'a> {
+struct MapResults<'a> {
     array: Option<&'a mut [u8]>,
     scratch: Vec<u8>,
     size: usize,
 }
 
-impl<'a> Results<'a> {
-    fn new(array: Option<&'a mut [u8]>, size: usize) -> Results<'a> {
-        Results { array: array.filter(|_| size > 0), scratch: Vec::new(), size }
+impl<'a> MapResults<'a> {
+    fn new(array: Option<&'a mut [u8]>, size: usize) -> MapResults<'a> {
+        MapResults { array: array.filter(|_| size > 0), scratch: Vec::new(), size }
     }
 
     #[inline]
@@ -92,21 +92,21 @@ impl<'a> Results<'a> {
     }
 }
 
-impl Store for Results<'_> {
+impl Keeper for MapResults<'_> {
     #[inline]
     fn array(&mut self) -> &mut [u8] {
         self.array.as_deref_mut().unwrap_or_default()
     }
 
-    fn accept(&mut self, piece: Piece, fill: &dyn Fn(&mut [u8])) {
+    fn accept(&mut self, piece: Fragment, fill: &dyn Fn(&mut [u8])) {
         let at = piece.first as usize * self.size + piece.offset as usize;
         fill(&mut self.array()[at..][..piece.length as usize]);
     }
 }
 
-impl Supply for Results<'_> {}
+impl Supply for MapResults<'_> {}
 
-impl Harvest for Results<'_> {
+impl Harvest for MapResults<'_> {
     fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
         let span = self.bytes_of(&items);
         if let Some(array) = &mut self.array {
@@ -120,7 +120,7 @@ impl Harvest for Results<'_> {
 #[inline]
 fn room<'r>(
     running: &mut Running,
-    results: &'r mut Results,
+    results: &'r mut MapResults,
     items: &Range<u64>,
 ) -> Option<&'r mut [u8]> {
     running.context.note.take();
@@ -137,7 +137,7 @@ impl Loops {
         array: Option<&mut [u8]>,
         mut body: impl FnMut(i64, &mut [u8]) -> i32,
     ) -> Result<()> {
-        let mut results = Results::new(array, shape.size);
+        let mut results = MapResults::new(array, shape.size);
         let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
         let manner = results.manner(Body::Index);
         let run = &mut self.gear.start(context, shape, manner, own, &mut results)?;
@@ -158,7 +158,8 @@ impl Loops {
                 );
                 let end = items.start + count as u64;
                 let ending = retry(running, end - 1..end, code, || call(count - 1), Bytes::new);
-                results.publish(items.start..end - u64::from(ending != Ending::Succeeded), running);
+                results
+                    .publish(items.start..end - u64::from(ending != SpanEnd::Succeeded), running);
                 running.finished(items.start..end, end - 1..end, ending);
             },
         )
@@ -173,7 +174,7 @@ impl Loops {
         array: Option<&mut [u8]>,
         mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
     ) -> Result<()> {
-        let mut results = Results::new(array, shape.size);
+        let mut results = MapResults::new(array, shape.size);
         let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
         let run =
             &mut self.gear.start(context, shape, results.manner(Body::Range), own, &mut results)?;
@@ -185,7 +186,7 @@ impl Loops {
                 let mut call =
                     || body(shape.index_of(items.start), shape.index_of(items.end), room);
                 let ending = retry(running, items.clone(), call(), call, Bytes::new);
-                if ending == Ending::Succeeded {
+                if ending == SpanEnd::Succeeded {
                     results.publish(items.clone(), running);
                 }
                 running.finished(items.clone(), items, ending);

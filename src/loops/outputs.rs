@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::delivery::Delivery;
 use super::harvest::Harvest;
-use super::outbox::{Piece, Store};
+use super::outbox::{Fragment, Keeper};
 use super::reduction::{DEFAULT_BLOCKS, Joinable};
 use super::shape::Shape;
 use crate::balance::{ALIGN, Supply};
@@ -30,13 +30,13 @@ struct Gathered {
     stride: usize,
 }
 
-type Combine = Box<dyn FnMut(&mut [u8], &[u8])>;
+type OwnedCombine = Box<dyn FnMut(&mut [u8], &[u8])>;
 
 struct Combined {
     value: Box<dyn Variable>,
     /// Where it lies in a block's value.
     within: Range<usize>,
-    combine: Combine,
+    combine: OwnedCombine,
 }
 
 /// Ranges, each as its distance from the one before and its length: about two bytes.
@@ -91,7 +91,7 @@ impl Outputs {
     }
 
     /// `value` holds the identity.
-    pub fn combine(&mut self, mut value: Box<dyn Variable>, combine: Combine) -> Result<()> {
+    pub fn combine(&mut self, mut value: Box<dyn Variable>, combine: OwnedCombine) -> Result<()> {
         let start = self.identity.len().next_multiple_of(ALIGN);
         let within = start..start + value.bytes().len();
         let mut identity = try_allocate(within.end)?;
@@ -244,12 +244,12 @@ impl Joinable for Outputs {
 }
 
 /// For the gathering, after the loop.
-impl Store for Outputs {
+impl Keeper for Outputs {
     fn array(&mut self) -> &mut [u8] {
         self.plain_array().unwrap_or_default()
     }
 
-    fn accept(&mut self, piece: Piece, fill: &dyn Fn(&mut [u8])) {
+    fn accept(&mut self, piece: Fragment, fill: &dyn Fn(&mut [u8])) {
         let at = piece.first as usize * self.row_bytes() + piece.offset as usize;
         if let Some(array) = self.plain_array() {
             return fill(&mut array[at..][..piece.length as usize]);

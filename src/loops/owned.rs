@@ -7,13 +7,13 @@ use bytes::Bytes;
 
 use super::Loops;
 use super::attempts::{retry, run_each};
-use super::census::Account;
+use super::census::Share;
 use super::delivery::Audience;
 use super::failures::Failure;
 use super::harvest::Harvest;
-use super::outbox::{Piece, Store};
+use super::outbox::{Fragment, Keeper};
 use super::plan::Plan;
-use super::run::{Ending, Run, Running};
+use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, header, stretch, stride};
 use super::terms::Terms;
@@ -80,7 +80,7 @@ struct Owned<'a> {
 
 impl Owned<'_> {
     /// A value is the results and their number, which a size of zero would not tell.
-    fn take(&mut self, record: Record, payload: &[u8], account: &mut Account) {
+    fn take(&mut self, record: Record, payload: &[u8], account: &mut Share) {
         let count = match record.sort() {
             Sort::Value => {
                 let (results, count) = payload.split_last_chunk().expect("it ends with a count");
@@ -100,8 +100,8 @@ impl Owned<'_> {
     }
 }
 
-impl Store for Owned<'_> {
-    fn accept(&mut self, _: Piece, _: &dyn Fn(&mut [u8])) {
+impl Keeper for Owned<'_> {
+    fn accept(&mut self, _: Fragment, _: &dyn Fn(&mut [u8])) {
         unreachable!("results go to their owners alone");
     }
 }
@@ -120,7 +120,7 @@ impl Supply for Owned<'_> {
 }
 
 impl Harvest for Owned<'_> {
-    fn collect(&mut self, team: &Team, returns: &mut Returns, account: &mut Account) -> bool {
+    fn collect(&mut self, team: &Team, returns: &mut Returns, account: &mut Share) -> bool {
         let mut take = |arrival| match arrival {
             Arrival::One(record, Ok(payload)) => self.take(record, &payload, account),
             Arrival::One(_, Err(error)) => {
@@ -147,7 +147,7 @@ fn run_items(
     arrays: &mut OwnItems,
     stretch: Option<usize>,
     body: &mut impl FnMut(u64, Buffers) -> i32,
-) -> (Range<u64>, Ending) {
+) -> (Range<u64>, SpanEnd) {
     let (count, size) = (arrays.count as usize, arrays.input_size);
     // A retry must see the input that the failed attempt may have overwritten.
     let saves =
@@ -204,7 +204,7 @@ fn run_for_owner(
     let arrays = &mut OwnItems { count, input_size, result_size, buffers };
     let (last, ending) = run_items(running, items.start, arrays, stretch, body);
     let succeeded =
-        (if ending == Ending::Succeeded { last.end } else { last.start } - items.start) as usize;
+        (if ending == SpanEnd::Succeeded { last.end } else { last.start } - items.start) as usize;
     let (mut done, mut text) = (succeeded as u64, None);
     let send = |running: &mut Running, sort, payload: &mut Vec<u8>| {
         let team = &running.context.team;
@@ -221,7 +221,7 @@ fn run_for_owner(
         results.extend_from_slice(&succeeded.to_ne_bytes());
         send(running, Sort::Value, &mut results);
     }
-    if let Ending::Failed(code) = ending {
+    if let SpanEnd::Failed(code) = ending {
         let failure = running.failure(last.clone(), code);
         send(running, Sort::Other, &mut encode(&failure));
         (done, text) =

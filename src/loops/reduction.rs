@@ -10,8 +10,8 @@ use super::attempts::retry;
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::joins::{Joins, Node};
-use super::outbox::{Piece, Store};
-use super::run::{Ending, Running};
+use super::outbox::{Fragment, Keeper};
+use super::run::{Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, Manner};
 use crate::balance::Supply;
@@ -49,13 +49,13 @@ impl<F: FnMut(&mut [u8], &[u8])> Joinable for F {
 }
 
 /// Calls the program's combine, and keeps its complaint.
-struct Joiner<J> {
+struct Combiner<J> {
     program: J,
     note: Note,
     complaint: Option<Error>,
 }
 
-impl<J: Joinable> Joiner<J> {
+impl<J: Joinable> Combiner<J> {
     fn combine(&mut self, into: &mut [u8], from: &[u8]) {
         let before = self.note.take();
         self.program.combine(into, from);
@@ -69,7 +69,7 @@ impl<J: Joinable> Joiner<J> {
 
 pub struct Sums<J> {
     size: usize,
-    joiner: Joiner<J>,
+    joiner: Combiner<J>,
     /// What this rank has computed and not handed over.
     own: Joins,
     /// On the manager: all that has been handed over, and values that have partly arrived.
@@ -84,7 +84,7 @@ impl<J: Joinable> Sums<J> {
     pub fn new(context: &Context, size: usize, program: J) -> Self {
         Sums {
             size,
-            joiner: Joiner { program, note: context.note.clone(), complaint: None },
+            joiner: Combiner { program, note: context.note.clone(), complaint: None },
             own: Joins::default(),
             all: context.team.place().is_manager().then(Joins::default),
             arriving: BTreeMap::new(),
@@ -166,8 +166,12 @@ impl<J: Joinable> Sums<J> {
     }
 }
 
-impl<J: Joinable> Store for Sums<J> {
-    fn accept(&mut self, Piece { first, count, offset, length }: Piece, fill: &dyn Fn(&mut [u8])) {
+impl<J: Joinable> Keeper for Sums<J> {
+    fn accept(
+        &mut self,
+        Fragment { first, count, offset, length }: Fragment,
+        fill: &dyn Fn(&mut [u8]),
+    ) {
         let begun = self.arriving.remove(&first);
         let Some(mut value) = begun.or_else(|| self.buffer_or_fault()) else { return };
         value.resize(self.size, 0);
@@ -276,10 +280,10 @@ impl Loops {
                 let ending = retry(running, items.clone(), call(), call, Bytes::new);
                 running.finished(items.clone(), items.clone(), ending);
                 match ending {
-                    Ending::Succeeded => sums.add(items.start, block, running),
+                    SpanEnd::Succeeded => sums.add(items.start, block, running),
                     // The identity closes the gap, which would keep its neighbours from combining.
-                    Ending::Failed(_) => sums.restore(items, value, &mut running.gear.delivery),
-                    Ending::Unfinished => {}
+                    SpanEnd::Failed(_) => sums.restore(items, value, &mut running.gear.delivery),
+                    SpanEnd::Unfinished => {}
                 }
                 if running.context.options.records() {
                     running.restart_clock();

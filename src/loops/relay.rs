@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 
-use super::outbox::{PIECE, Piece};
+use super::outbox::{Fragment, PIECE};
 use crate::host::{Board, PACKET};
 use crate::team::{Team, tree};
 use crate::transport::Tag;
@@ -131,7 +131,8 @@ impl Relay {
 fn whole_pieces(pieces: &[u8]) -> usize {
     let mut length = 0;
     while let Some(header) = pieces.get(length..length + PIECE) {
-        let next = length + PIECE + bytemuck::pod_read_unaligned::<Piece>(header).length as usize;
+        let next =
+            length + PIECE + bytemuck::pod_read_unaligned::<Fragment>(header).length as usize;
         if next > PACKET {
             break;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Gear;
-use super::census::{Account, Census, Finding, PAST_DEADLINE};
+use super::census::{Census, Finding, PAST_DEADLINE, Share};
 use super::failures::Failure;
 use super::hand::Hand;
 use super::harvest::Harvest;
@@ -35,14 +35,14 @@ const BEFORE_STEALING: u64 = 3 * MICROSECOND;
 
 /// How a span has ended.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum SpanEnd {
     Succeeded,
     Failed(i32),
     /// Its last attempt is yet to be made, by another rank or never.
     Unfinished,
 }
 
-pub enum Step {
+pub enum LoopStep {
     Run(Range<u64>),
     Again,
     Wait,
@@ -56,7 +56,7 @@ pub struct Run {
     census: Census,
     stride: Stride,
     hand: Hand,
-    account: Account,
+    account: Share,
     progress: Option<Progress>,
     /// The items that this rank has run, and the tickets that it began with.
     ran: u64,
@@ -79,7 +79,7 @@ impl Run {
             census: Census::default(),
             stride,
             hand: Hand::default(),
-            account: Account::default(),
+            account: Share::default(),
             progress,
             ran: 0,
             share: 0,
@@ -102,7 +102,7 @@ impl Run {
         &mut self.stride
     }
 
-    pub fn account(&mut self) -> &mut Account {
+    pub fn account(&mut self) -> &mut Share {
         &mut self.account
     }
 
@@ -185,12 +185,12 @@ impl Running<'_> {
 
     /// Takes steps until there are up to `most` consecutive items to run, or the step says done.
     #[inline]
-    pub fn drive(&mut self, work: &mut impl Harvest, most: u64) -> Result<Step> {
+    pub fn drive(&mut self, work: &mut impl Harvest, most: u64) -> Result<LoopStep> {
         let mut patience = Patience::default();
         loop {
             match self.poll(work, most, patience.waited())? {
-                Step::Again => patience.reset(),
-                Step::Wait => self.context.team.pause(&mut patience)?,
+                LoopStep::Again => patience.reset(),
+                LoopStep::Wait => self.context.team.pause(&mut patience)?,
                 step => return Ok(step),
             }
             self.run.now = self.context.team.now();
@@ -199,9 +199,9 @@ impl Running<'_> {
 
     /// The step. It never waits.
     #[inline]
-    fn poll(&mut self, work: &mut impl Harvest, most: u64, waited: u64) -> Result<Step> {
+    fn poll(&mut self, work: &mut impl Harvest, most: u64, waited: u64) -> Result<LoopStep> {
         if let Some(tally) = self.run.census.last_tally() {
-            return Ok(Step::Done(Some(tally)));
+            return Ok(LoopStep::Done(Some(tally)));
         }
         let looks = self.run.now >= self.run.next_look || waited > BEFORE_STEALING;
         let mut moved = false;
@@ -209,7 +209,7 @@ impl Running<'_> {
             moved = self.look(work, looks)?;
             if self.is_burdened() || (looks && self.should_stay()) {
                 self.run.next_look = 0;
-                return Ok(if self.tend(work) { Step::Again } else { Step::Wait });
+                return Ok(if self.tend(work) { LoopStep::Again } else { LoopStep::Wait });
             }
         }
         if self.is_stopped() {
@@ -219,7 +219,7 @@ impl Running<'_> {
             return Ok(self.start_span(work, most));
         }
         Ok(match self.idle(work, waited) {
-            Step::Wait if moved => Step::Again,
+            LoopStep::Wait if moved => LoopStep::Again,
             step => step,
         })
     }
@@ -246,18 +246,18 @@ impl Running<'_> {
     }
 
     #[inline]
-    fn start_span(&mut self, work: &mut impl Harvest, mut most: u64) -> Step {
+    fn start_span(&mut self, work: &mut impl Harvest, mut most: u64) -> LoopStep {
         let now = self.run.now;
         if self.context.is_late(|| now) {
             self.run.account.flags |= PAST_DEADLINE;
             self.stop();
-            return Step::Again;
+            return LoopStep::Again;
         }
         if self.run.hand.header().has(LOST) {
             self.fail(
                 Status::Memory.because("there is no memory for items from another rank; free some"),
             );
-            return Step::Again;
+            return LoopStep::Again;
         }
         self.gear.balancer.stop_seeking(&self.context.team);
         if self.run.terms.has_pulses
@@ -287,11 +287,11 @@ impl Running<'_> {
             );
             self.run.now = self.context.team.now();
         }
-        Step::Run(items)
+        LoopStep::Run(items)
     }
 
     /// For a rank with nothing to run.
-    fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> Step {
+    fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> LoopStep {
         let moved = self.tend(work);
         let (policy, schedule) = (self.policy(), self.run.plan.schedule());
         let (team, balancer) = (&self.context.team, &mut self.gear.balancer);
@@ -304,9 +304,9 @@ impl Running<'_> {
         if !self.run.terms.lingers {
             let all_have_come = balancer.mates_present(team.place()) + 1 == team.place().seats;
             return match seeks && balancer.queue().steal(wanted) {
-                true => Step::Again,
-                false if seeks && !all_have_come => Step::Wait,
-                false => Step::Done(None),
+                true => LoopStep::Again,
+                false if seeks && !all_have_come => LoopStep::Wait,
+                false => LoopStep::Done(None),
             };
         }
         let is_time = waited >= BEFORE_STEALING
@@ -314,38 +314,38 @@ impl Running<'_> {
             || self.run.stride.busy() >= Policy::LOOK;
         let source = (schedule != Schedule::Auto).then_some(team.place().manager);
         if seeks && is_time && balancer.seek(team, &policy, source, wanted) {
-            return Step::Again;
+            return LoopStep::Again;
         }
         if !seeks {
             balancer.stop_seeking(team);
         }
         match self.vote() {
-            Step::Wait if moved => Step::Again,
+            LoopStep::Wait if moved => LoopStep::Again,
             step => step,
         }
     }
 
-    fn vote(&mut self) -> Step {
+    fn vote(&mut self) -> LoopStep {
         let (team, run, gear) = (&self.context.team, &mut *self.run, &mut *self.gear);
         if !run.census.has_voted() {
             if !gear.delivery.outbox().is_empty() || !gear.pulses.is_flushed() {
-                return Step::Wait;
+                return LoopStep::Wait;
             }
             let (posted, pulses) = (gear.delivery.posted(), gear.pulses.sent());
             run.census.cast(team, &run.account, run.is_astray, posted, pulses);
         }
         match run.census.count(team, run.terms.owned.is_some()) {
-            Some(Finding::AllAstray) => return Step::Done(None),
+            Some(Finding::AllAstray) => return LoopStep::Done(None),
             Some(Finding::Over(tally)) => {
                 gear.balancer.stop_seeking(team);
                 gear.balancer.take_all(team);
-                return Step::Done(Some(tally));
+                return LoopStep::Done(Some(tally));
             }
             Some(Finding::GoesOn { is_stopped }) if is_stopped || run.is_astray => self.stop(),
             _ => {}
         }
         // If nothing else moves, the votes can wait too.
-        Step::Wait
+        LoopStep::Wait
     }
 
     /// Takes part in the votes from a call that does not belong to the loop. If every rank has gone
@@ -355,7 +355,7 @@ impl Running<'_> {
         self.run.is_astray = true;
         let step = self.drive(work, 1);
         (self.run.terms.lingers, self.run.is_astray) = (lingers, false);
-        Ok(matches!(step?, Step::Done(None)))
+        Ok(matches!(step?, LoopStep::Done(None)))
     }
 
     /// From now on this rank runs nothing, and waits for the loop to end.
@@ -514,12 +514,12 @@ impl Running<'_> {
     /// Accounts for the first `items` of the last span. The `last` of them ended as stated, and any
     /// before those succeeded.
     #[inline]
-    pub fn finished(&mut self, items: Range<u64>, last: Range<u64>, ending: Ending) {
+    pub fn finished(&mut self, items: Range<u64>, last: Range<u64>, ending: SpanEnd) {
         let (mut done, mut text) = (items.end - items.start, None);
         match ending {
-            Ending::Succeeded => {}
-            Ending::Unfinished => done -= last.end - last.start,
-            Ending::Failed(code) => text = Some(self.note_failure(last, code)),
+            SpanEnd::Succeeded => {}
+            SpanEnd::Unfinished => done -= last.end - last.start,
+            SpanEnd::Failed(code) => text = Some(self.note_failure(last, code)),
         }
         self.run.account.done += done;
         self.ran(items, done, text.as_deref());

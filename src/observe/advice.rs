@@ -19,22 +19,22 @@ const BLOCKS_PER_RANK: u64 = 32;
 
 /// The sort of work that took the most time.
 #[derive(Clone, Copy)]
-enum Sort {
+enum Dominant {
     Loops,
     Owned,
     Tasks,
 }
 
-fn main_sort(summary: &Summary) -> Sort {
+fn main_sort(summary: &Summary) -> Dominant {
     let Summary { total, loops, owned, .. } = summary;
     let tasks =
         (total.work.busy - loops.busy - owned.busy, total.work.calls - loops.calls - owned.calls);
     let sorts = [
-        (tasks, Sort::Tasks),
-        ((owned.busy, owned.calls), Sort::Owned),
-        ((loops.busy, loops.calls), Sort::Loops),
+        (tasks, Dominant::Tasks),
+        ((owned.busy, owned.calls), Dominant::Owned),
+        ((loops.busy, loops.calls), Dominant::Loops),
     ];
-    sorts.into_iter().max_by_key(|(amount, _)| *amount).map_or(Sort::Tasks, |(_, sort)| sort)
+    sorts.into_iter().max_by_key(|(amount, _)| *amount).map_or(Dominant::Tasks, |(_, sort)| sort)
 }
 
 pub fn advice(summary: &Summary) -> Option<String> {
@@ -69,9 +69,9 @@ fn grain_too_fine(summary: &Summary) -> Option<String> {
 fn too_few(summary: &Summary) -> Option<String> {
     let (items, ranks) = (summary.total.work.items, summary.ranks.len() as u64);
     let work = match main_sort(summary) {
-        Sort::Loops => counted(items, "index", "indices"),
-        Sort::Owned => counted(items, "item", "items"),
-        Sort::Tasks => counted(items, "task", "tasks"),
+        Dominant::Loops => counted(items, "index", "indices"),
+        Dominant::Owned => counted(items, "item", "items"),
+        Dominant::Tasks => counted(items, "task", "tasks"),
     };
     (items < ranks).then(|| {
         format!("only {work} ran on {ranks} ranks; divide the work finer, or use fewer ranks")
@@ -102,9 +102,11 @@ fn too_short(summary: &Summary) -> Option<String> {
     let work = summary.total.work;
     let mean = work.busy / work.calls;
     let (what, cure) = match main_sort(summary) {
-        Sort::Loops => ("chunks", "give each loop more work, or raise chunk"),
-        Sort::Owned => ("ranges of items", "balance more work in each call, or use a plain loop"),
-        Sort::Tasks => ("tasks", "give each more work, or use a loop"),
+        Dominant::Loops => ("chunks", "give each loop more work, or raise chunk"),
+        Dominant::Owned => {
+            ("ranges of items", "balance more work in each call, or use a plain loop")
+        }
+        Dominant::Tasks => ("tasks", "give each more work, or use a loop"),
     };
     (mean < SHORT_CALLBACK)
         .then(|| format!("{what} are too short, at {} on average; {cure}", duration(mean)))
@@ -124,20 +126,24 @@ fn ranks_wait(summary: &Summary) -> Option<String> {
     let share = summary.share(idle.max(scheduling));
     let what = if idle >= scheduling { "waiting for work" } else { "scheduling" };
     let cure = match (main_sort(summary), idle >= scheduling) {
-        (Sort::Loops, true) => {
+        (Dominant::Loops, true) => {
             "give each loop more indices, enter it at the same time on all ranks, or use fewer ranks"
         }
-        (Sort::Owned, true) => {
+        (Dominant::Owned, true) => {
             "balance more items in each call, enter it at the same time on all ranks, or use fewer ranks"
         }
-        (Sort::Tasks, true) => "offer more tasks at once, loosen their rules, or use fewer ranks",
-        (Sort::Loops, false) => {
+        (Dominant::Tasks, true) => {
+            "offer more tasks at once, loosen their rules, or use fewer ranks"
+        }
+        (Dominant::Loops, false) => {
             "ask for results on fewer ranks, make them smaller, or give each rank a core of its own"
         }
-        (Sort::Owned, false) => {
+        (Dominant::Owned, false) => {
             "make inputs and results smaller, or give each rank a core of its own"
         }
-        (Sort::Tasks, false) => "move fewer bytes per task, or give each rank a core of its own",
+        (Dominant::Tasks, false) => {
+            "move fewer bytes per task, or give each rank a core of its own"
+        }
     };
     (share >= NOTABLE_SHARE)
         .then(|| format!("ranks spent {} of the run {what}; {cure}", percent(share)))

@@ -1,6 +1,6 @@
 //! Progress, report and trace. Times are nanoseconds since the distributor was created.
 //!
-//! Each rank fills a [`Recorder`]; the manager gathers their encodings into a [`Run`].
+//! Each rank fills a [`Recorder`]; the manager gathers their encodings into an [`Observed`].
 
 mod advice;
 mod naming;
@@ -24,21 +24,21 @@ pub use naming::FileNumber;
 pub use progress::{Item, Oldest, Progress};
 pub use recorder::Recorder;
 use summary::Summary;
-pub use summary::{Resumed, Run};
+pub use summary::{Observed, Resumed};
 pub use timeline::Label;
 
 /// The report for people: whole lines, with no control character but their ends.
-pub fn report_text(run: &Run) -> String {
+pub fn report_text(run: &Observed) -> String {
     report::Text(&Summary::of(run)).to_string()
 }
 
 /// Writes the report as JSON.
-pub fn write_report(run: &Run, path: &Path) -> Result<()> {
+pub fn write_report(run: &Observed, path: &Path) -> Result<()> {
     write_file(path, |file| writeln!(file, "{:#}", report::json(&Summary::of(run))))
 }
 
 /// Writes the trace as Chrome trace JSON.
-pub fn write_trace(run: &Run, path: &Path) -> Result<()> {
+pub fn write_trace(run: &Observed, path: &Path) -> Result<()> {
     write_file(path, |file| trace::write(run, file))
 }
 

@@ -14,7 +14,7 @@ const LONGEST_MESSAGE: usize = 1000;
 /// Totals over callbacks.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Work {
+pub struct Effort {
     pub calls: u64,
     /// Tasks, or loop indices.
     pub items: u64,
@@ -22,7 +22,7 @@ pub struct Work {
     pub busy: u64,
 }
 
-impl Work {
+impl Effort {
     pub fn add(&mut self, other: &Self) {
         self.calls += other.calls;
         self.items = self.items.saturating_add(other.items);
@@ -58,7 +58,7 @@ pub const FIRST_KIND_ROW: usize = 2;
 /// One rank's measurements, in memory that does not grow with the length of the run.
 pub struct Recorder {
     times: Times,
-    work: Vec<Work>,
+    work: Vec<Effort>,
     reductions: Reductions,
     services: Services,
     retired: Vec<u64>,
@@ -151,10 +151,10 @@ impl Recorder {
             Label::Kind(index) => FIRST_KIND_ROW + index as usize,
         };
         if row >= self.work.len() {
-            self.work.resize(row + 1, Work::default());
+            self.work.resize(row + 1, Effort::default());
         }
         let failures = span.failures.into();
-        self.work[row].add(&Work { calls: 1, items: span.items, failures, busy: span.busy });
+        self.work[row].add(&Effort { calls: 1, items: span.items, failures, busy: span.busy });
 
         if self.slowest.get(SLOWEST_KEPT - 1).is_none_or(|last| span.busy > last.busy) {
             self.slowest.insert(self.slowest.partition_point(|kept| kept.busy >= span.busy), span);
@@ -247,7 +247,7 @@ impl<'a> Recorded<'a> {
     }
 
     /// The work of all loops, of all owned items, and then of each registered callback.
-    pub fn work(&self) -> impl Iterator<Item = Work> {
+    pub fn work(&self) -> impl Iterator<Item = Effort> {
         rows(self.work)
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::advice::advice;
 use super::ownership::Movement;
-use super::recorder::Work;
+use super::recorder::Effort;
 use super::summary::{Account, Resumed, Summary};
 use super::text::{counted, duration, percent, printable, seconds};
 use super::timeline::{Label, Span};
@@ -124,7 +124,7 @@ fn times(account: &Account) -> [u64; 3] {
     [account.work.busy, account.scheduling, account.idle]
 }
 
-fn describe(work: &Work, one: &str, many: &str) -> String {
+fn describe(work: &Effort, one: &str, many: &str) -> String {
     let mean = duration(work.busy / work.items.max(1));
     let failed = if work.failures > 0 { format!(", {} failed", work.failures) } else { "".into() };
     format!("{}, {mean} on average{failed}", counted(work.items, one, many))
@@ -185,7 +185,7 @@ pub fn json(summary: &Summary) -> Value {
     })
 }
 
-fn work_json(work: &Work) -> Value {
+fn work_json(work: &Effort) -> Value {
     json!({"items": work.items, "failures": work.failures, "busy": seconds(work.busy)})
 }
 

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::ownership::Movement;
-use super::recorder::{FIRST_KIND_ROW, Recorded, Reductions, SLOWEST_KEPT, Work};
+use super::recorder::{Effort, FIRST_KIND_ROW, Recorded, Reductions, SLOWEST_KEPT};
 use super::timeline::{Label, Span};
 
 /// Everything that a report or a trace is made from.
-pub struct Run<'a> {
+pub struct Observed<'a> {
     pub kind_names: &'a [String],
     pub manager: usize,
     pub hosts: usize,
@@ -35,7 +35,7 @@ pub struct Resumed {
     pub recorded: u64,
 }
 
-impl Run<'_> {
+impl Observed<'_> {
     pub(super) fn name(&self, label: Option<Label>) -> Cow<'_, str> {
         match label {
             Some(Label::Loop(ordinal)) => format!("loop {ordinal}").into(),
@@ -52,7 +52,7 @@ impl Run<'_> {
 /// Where one rank's time went.
 #[derive(Clone, Copy, Default)]
 pub struct Account {
-    pub work: Work,
+    pub work: Effort,
     pub scheduling: u64,
     pub idle: u64,
 }
@@ -64,29 +64,29 @@ impl Account {
 }
 
 pub struct Summary<'a> {
-    pub run: &'a Run<'a>,
+    pub run: &'a Observed<'a>,
     pub ranks: Vec<Account>,
     pub total: Account,
     /// The longest that any rank spent in loops, runs and finishes.
     pub elapsed: u64,
-    pub loops: Work,
+    pub loops: Effort,
     /// That of `dole_balance`.
-    pub owned: Work,
+    pub owned: Effort,
     pub movement: Option<Movement>,
     pub reductions: Reductions,
     /// The ranks that were given no more work.
     pub retired: BTreeSet<u64>,
     /// The kinds that ran, busiest first.
-    pub kinds: Vec<(Label, Work)>,
+    pub kinds: Vec<(Label, Effort)>,
     /// With their ranks, slowest first.
     pub slowest: Vec<(usize, Span)>,
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(run: &'a Run<'a>) -> Self {
+    pub fn of(run: &'a Observed<'a>) -> Self {
         let mut ranks = Vec::new();
         let mut total = Account::default();
-        let mut rows = vec![Work::default(); FIRST_KIND_ROW];
+        let mut rows = vec![Effort::default(); FIRST_KIND_ROW];
         let (mut services, mut thinning) = (Vec::new(), 0);
         let (mut reductions, mut retired) = (Reductions::default(), BTreeSet::new());
         let mut slowest = Vec::new();
@@ -97,9 +97,9 @@ impl<'a> Summary<'a> {
             reductions =
                 std::cmp::max_by_key(reductions, recorded.reductions, |each| each.all_bytes);
             retired.extend(recorded.retired());
-            let mut work = Work::default();
+            let mut work = Effort::default();
             for (row, part) in recorded.work().enumerate() {
-                rows.resize(rows.len().max(row + 1), Work::default());
+                rows.resize(rows.len().max(row + 1), Effort::default());
                 rows[row].add(&part);
                 work.add(&part);
             }

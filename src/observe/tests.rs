@@ -30,7 +30,7 @@ struct Outputs {
 
 fn outputs(name: &str, ranks: &[Vec<u8>]) -> Outputs {
     let kind_names = &[name.to_owned()];
-    let run = Run {
+    let run = Observed {
         kind_names,
         manager: 0,
         hosts: 1,
@@ -40,7 +40,7 @@ fn outputs(name: &str, ranks: &[Vec<u8>]) -> Outputs {
         journal: None,
     };
     let folder = tempdir().unwrap();
-    let parsed = |write: fn(&Run, &Path) -> Result<()>| -> Value {
+    let parsed = |write: fn(&Observed, &Path) -> Result<()>| -> Value {
         let path = folder.path().join("output");
         write(&run, &path).unwrap();
         serde_json::from_slice(&fs::read(path).unwrap()).unwrap()

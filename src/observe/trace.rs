@@ -4,10 +4,10 @@ use std::fmt::{self, Display, Formatter};
 use std::io::{self, Write};
 
 use super::recorder::Recorded;
-use super::summary::Run;
+use super::summary::Observed;
 use super::timeline::{Label, Span};
 
-pub fn write(run: &Run, out: &mut impl Write) -> io::Result<()> {
+pub fn write(run: &Observed, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
     write!(out, r#"{{"ph":"M","pid":0,"tid":0,"name":"process_name","args":{{"name":"Dole"}}}}"#)?;
     for (rank, bytes) in run.ranks.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::parse::{self, Clock};
+use super::parse::{self, Moment};
 use super::{Options, VARIABLE};
 use crate::error::{Result, fail};
 
@@ -56,7 +56,7 @@ impl Environment {
 
     /// Applies the program's `text`, and then the overrides.
     pub(super) fn apply(&self, options: &mut Options, text: &str) -> Result<()> {
-        let clock = Clock { spent: Duration::ZERO, job_left: self.job_left };
+        let clock = Moment { spent: Duration::ZERO, job_left: self.job_left };
         for (key, value) in parse::pairs(text)? {
             parse::assign(options, key, value, clock)?;
         }
@@ -65,7 +65,7 @@ impl Environment {
                 fail!(Argument, "'{key}' changes what the program sees, so only it may set that");
             }
             // The variable speaks of the whole job.
-            parse::assign(options, key, value, Clock { spent: self.age, ..clock })
+            parse::assign(options, key, value, Moment { spent: self.age, ..clock })
         }))
     }
 }

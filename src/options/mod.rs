@@ -73,7 +73,7 @@ pub enum Resume {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Report {
+pub enum ReportTo {
     No,
     Text,
     Json(PathBuf),
@@ -103,7 +103,7 @@ pub struct Options {
     pub deadline: Option<u64>,
     pub stop_on: Option<Signal>,
     pub progress: bool,
-    pub report: Report,
+    pub report: ReportTo,
     pub trace: Option<PathBuf>,
 }
 
@@ -128,7 +128,7 @@ impl Default for Options {
             deadline: None,
             stop_on: None,
             progress: false,
-            report: Report::No,
+            report: ReportTo::No,
             trace: None,
         }
     }
@@ -212,6 +212,6 @@ impl Options {
 
     /// Whether each rank must record what it runs.
     pub fn records(&self) -> bool {
-        self.report != Report::No || self.trace.is_some()
+        self.report != ReportTo::No || self.trace.is_some()
     }
 }

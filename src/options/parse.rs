@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::value::{Value, suggest};
-use super::{ManagerWorks, OnError, Options, Order, Report, Resume, Schedule, Transport};
+use super::value::{Setting, suggest};
+use super::{ManagerWorks, OnError, Options, Order, ReportTo, Resume, Schedule, Transport};
 use crate::error::{Result, fail};
 
 pub const KEYS: [&str; 19] = [
@@ -36,7 +36,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Where a `dole_create` stands in time.
 #[derive(Clone, Copy, Default)]
-pub struct Clock {
+pub struct Moment {
     /// How much of a deadline had gone by before it.
     pub spent: Duration,
     pub job_left: Option<Duration>,
@@ -87,14 +87,14 @@ fn run_on_key(value: &str) -> Option<&'static str> {
         KEYS.into_iter().find(|key| {
             before.trim_end().strip_suffix(key).is_some_and(|start| {
                 !start.ends_with(char::is_alphabetic)
-                    || assign(&mut Options::default(), key, after.trim(), Clock::default()).is_ok()
+                    || assign(&mut Options::default(), key, after.trim(), Moment::default()).is_ok()
             })
         })
     })
 }
 
-pub fn assign(options: &mut Options, key: &str, text: &str, clock: Clock) -> Result<()> {
-    let value = Value::new(key, text);
+pub fn assign(options: &mut Options, key: &str, text: &str, clock: Moment) -> Result<()> {
+    let value = Setting::new(key, text);
     match key {
         "manager" => {
             options.all_manage = value.is("all");
@@ -144,9 +144,9 @@ pub fn assign(options: &mut Options, key: &str, text: &str, clock: Clock) -> Res
         "deadline" => options.deadline = value.deadline(clock.spent, clock.job_left)?,
         "stop_on" => options.stop_on = value.signal()?,
         "progress" => options.progress = value.choice([("no", false), ("yes", true)])?,
-        "report" if value.is("yes") => options.report = Report::Text,
+        "report" if value.is("yes") => options.report = ReportTo::Text,
         "report" => {
-            options.report = value.path("yes, no or a file")?.map_or(Report::No, Report::Json);
+            options.report = value.path("yes, no or a file")?.map_or(ReportTo::No, ReportTo::Json);
         }
         "trace" => options.trace = value.path("no or a file")?,
         _ => fail!(Internal, "option '{key}' has no reader"),

@@ -45,7 +45,7 @@ fn semicolons_and_line_ends_separate_too() {
 #[test]
 fn no_word_for_yes_or_no_names_a_file() {
     let on = read("progress=yes, report=yes, manager_works=yes").unwrap();
-    assert!(on.progress && on.report == Report::Text && on.manager_works == ManagerWorks::Yes);
+    assert!(on.progress && on.report == ReportTo::Text && on.manager_works == ManagerWorks::Yes);
     for yes in ["true", "On", "1", "Y", ".TRUE.", "enabled"] {
         assert_eq!(
             read(&format!("progress={yes},report={yes},manager_works={yes}")),

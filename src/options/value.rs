@@ -11,15 +11,15 @@ const YES: [&str; 8] = ["yes", "y", "true", ".true.", "on", "1", "enable", "enab
 const NO: [&str; 9] = ["no", "n", "false", ".false.", "off", "0", "disable", "disabled", "none"];
 const DURATIONS: &str = "such as 90s, 30min, 1.5h, 2d, hh:mm:ss or days-hours[:minutes]";
 
-pub struct Value<'a> {
+pub struct Setting<'a> {
     key: &'a str,
     text: &'a str,
     lower_case: String,
 }
 
-impl<'a> Value<'a> {
+impl<'a> Setting<'a> {
     pub fn new(key: &'a str, text: &'a str) -> Self {
-        Value { key, text, lower_case: text.to_ascii_lowercase() }
+        Setting { key, text, lower_case: text.to_ascii_lowercase() }
     }
 
     /// Whether it is `word`, or another way to say that.

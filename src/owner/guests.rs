@@ -46,7 +46,7 @@ struct Guest {
 }
 
 #[derive(Default)]
-pub struct Guests {
+pub struct Visitors {
     by_root: IdMap<Guest>,
     roots: HashMap<Address, Id>,
     /// On the arbiter: those that have come, in order.
@@ -76,7 +76,7 @@ fn check(definitions: &Definitions, errand: &Errand) -> Result<()> {
     }
 }
 
-impl Guests {
+impl Visitors {
     pub fn add(&mut self, root: Id, address: Address, origin: Id) {
         self.by_root.insert(root, Guest { address, origin, told: Vec::new() });
         self.roots.insert(address, root);

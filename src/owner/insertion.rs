@@ -10,7 +10,7 @@ use crate::balance::Batch;
 use crate::compose::{Earlier, FIRST_SERIALIZER, Id, Kind, Outcome, RawRule, Reach, named_tasks};
 use crate::error::{Result, fail, try_allocate};
 use crate::headroom::Need;
-use crate::resume::{Action, Demand, NewInsertion, Start};
+use crate::resume::{Action, Beginning, Demand, NewInsertion};
 
 /// Ids stay below the numbers of serializers, so that one passed as the other is refused.
 const MOST_IDS: Id = FIRST_SERIALIZER;
@@ -153,7 +153,7 @@ impl Owner {
         let Some(action) = journal.borrow_mut().next_action(demand) else { return false };
         match action {
             Action::Yield(ended) => self.ledger.release(scene, ended),
-            Action::Start(Start { id, kind, input, rules, earlier }) => {
+            Action::Start(Beginning { id, kind, input, rules, earlier }) => {
                 let started = match self.is_halted {
                     true => Err(Outcome::Cancelled),
                     false => self

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::parcel;
 use crate::balance::{ALIGN, Batch, FOR_GROUP, Header, JOB, MAY_ADOPT, OF_GUEST, Parts, SINGLY};
 use crate::compose::{Heritage, Job, Portion, Report};
-use crate::placement::Need;
+use crate::placement::GroupNeed;
 
 /// In place of a callback's number.
 pub const PORTION: u32 = u32::MAX;
@@ -44,7 +44,7 @@ impl Otherwise {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Table {
+struct KindTable {
     index: i64,
     /// Of a portion. There are no copies if it is the whole kind.
     copies: [u64; 2],
@@ -58,8 +58,8 @@ struct Table {
     inputs: u64,
 }
 
-fn table_of(payload: &[u8]) -> Table {
-    bytemuck::pod_read_unaligned(&payload[..size_of::<Table>()])
+fn table_of(payload: &[u8]) -> KindTable {
+    bytemuck::pod_read_unaligned(&payload[..size_of::<KindTable>()])
 }
 
 /// Makes room for `size` bytes at an aligned place in `buffer`. Small payloads that share one
@@ -82,7 +82,7 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
     let (heritage, inputs) = (job.heritage, || [&job.input].into_iter().chain(&*job.inputs));
     let copies =
         job.portion.as_ref().and_then(|portion| portion.copies.clone()).unwrap_or_default();
-    let table = Table {
+    let table = KindTable {
         index: heritage.index,
         copies: [copies.start, copies.end],
         kind: job.portion.as_ref().map_or(0, |portion| portion.kind),
@@ -95,7 +95,7 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
     };
     let head = carve(
         tables,
-        size_of::<Table>()
+        size_of::<KindTable>()
             + inputs().map(|input| input.len().min(SMALL) + 8 + ALIGN).sum::<usize>(),
     );
     head.extend_from_slice(bytemuck::bytes_of(&table));
@@ -132,9 +132,9 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
     Batch { header, parts }
 }
 
-pub fn need(job: &Batch) -> Need {
-    let Table { ranks, on_rank, .. } = table_of(&job.parts[0]);
-    Need { ranks: ranks as usize, first: (on_rank as usize).checked_sub(1) }
+pub fn need(job: &Batch) -> GroupNeed {
+    let KindTable { ranks, on_rank, .. } = table_of(&job.parts[0]);
+    GroupNeed { ranks: ranks as usize, first: (on_rank as usize).checked_sub(1) }
 }
 
 /// What a callback may know of its task.
@@ -143,7 +143,7 @@ pub struct Inputs<'a> {
     pub error: i32,
     pub own: &'a [u8],
     pub others: Vec<&'a [u8]>,
-    table: Option<Table>,
+    table: Option<KindTable>,
 }
 
 impl<'a> Inputs<'a> {
@@ -164,8 +164,8 @@ impl<'a> Inputs<'a> {
     fn of_job(parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
         let (head, mut rest) = (parts[0].as_ref(), parts[1..].iter());
         let table = table_of(head);
-        let sizes = head[size_of::<Table>()..][..(table.inputs as usize + 1) * 8].as_chunks().0;
-        let mut end = size_of::<Table>() + size_of_val(sizes);
+        let sizes = head[size_of::<KindTable>()..][..(table.inputs as usize + 1) * 8].as_chunks().0;
+        let mut end = size_of::<KindTable>() + size_of_val(sizes);
         // The inputs that are not in the first part have one each.
         let in_head = sizes.len() - rest.len();
         let mut inputs = sizes.iter().enumerate().map(|(n, &size)| {
@@ -186,7 +186,7 @@ impl<'a> Inputs<'a> {
     /// What the children inherit of a task that is not placed.
     pub fn heritage(&self, header: &Header) -> Heritage {
         let plain = Heritage { stamp: Some(header.stamp), ..Heritage::of_insertion(header.order) };
-        self.table.map_or(plain, |Table { index, error, last_rank, feeds_step, .. }| Heritage {
+        self.table.map_or(plain, |KindTable { index, error, last_rank, feeds_step, .. }| Heritage {
             index,
             error,
             last_rank,
@@ -197,7 +197,7 @@ impl<'a> Inputs<'a> {
 
     /// A portion, with its input and the others, which share the `parts` that they came from.
     pub fn portion(&self, parts: &[Bytes]) -> (Portion, Bytes, Vec<Bytes>) {
-        let Table { kind, copies: [start, end], .. } = self.table.expect("a portion is a job");
+        let KindTable { kind, copies: [start, end], .. } = self.table.expect("a portion is a job");
         let share = |input: &[u8]| {
             let whole = parts.iter().find(|part| part.as_ptr_range().contains(&input.as_ptr()));
             whole.map_or(Bytes::new(), |part| part.slice_ref(input))

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, Status};
 
 /// What has happened since the last `dole_finish`.
 #[derive(Default)]
-struct Session {
+struct Period {
     first_id: Id,
     /// How many insertions have failed on each rank; and the lowest id, with its description.
     failures: BTreeMap<usize, u64>,
@@ -35,7 +35,7 @@ pub struct Ledger {
     running_count: u64,
     unsuccessful: IdSet,
     results: Results,
-    session: Session,
+    session: Period,
 }
 
 impl Ledger {
@@ -227,7 +227,7 @@ impl Ledger {
     /// What `dole_finish` reports.
     pub fn verdict(&self, scene: Scene) -> Result<()> {
         self.interruption(scene)?;
-        let Session { failures, first_failure, deadlock, .. } = &self.session;
+        let Period { failures, first_failure, deadlock, .. } = &self.session;
         if let Some(message) = deadlock {
             return Err(Status::Deadlock.because(message));
         }
@@ -243,6 +243,6 @@ impl Ledger {
 
     /// A `dole_finish` has completed.
     pub fn end_session(&mut self) {
-        self.session = Session { first_id: self.next_id, ..Session::default() };
+        self.session = Period { first_id: self.next_id, ..Period::default() };
     }
 }

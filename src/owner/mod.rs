@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use self::guests::{Address, Errand, Guests};
+use self::guests::{Address, Errand, Visitors};
 pub use self::job::{Inputs, Otherwise, PORTION};
 pub use self::ledger::Ledger;
 use self::placer::Placer;
@@ -51,7 +51,7 @@ pub struct Owner {
     rank: u32,
     ledger: Ledger,
     source: Source,
-    guests: Guests,
+    guests: Visitors,
     placer: Placer,
     /// Tickets that are out and have been cancelled, and what the other ranks have yet to hear.
     cancelled: BTreeSet<u64>,
@@ -75,7 +75,7 @@ impl Owner {
             rank: place.rank as u32,
             ledger: Ledger::default(),
             source: Source::new(place.rank, reach, place.ranks > 1),
-            guests: Guests::default(),
+            guests: Visitors::default(),
             placer: Placer::default(),
             cancelled: BTreeSet::new(),
             unannounced: Recall { owner: place.rank as u32, ..Recall::default() },
@@ -258,7 +258,7 @@ impl Owner {
             } else if engine.reach() < Reach::Arbiter
                 && Reach::of_children(definitions, stamp, children) > engine.reach()
             {
-                return Guests::send_errand(
+                return Visitors::send_errand(
                     scene.team(),
                     definitions,
                     ticket,
@@ -422,7 +422,7 @@ impl Owner {
             } else if !self.is_halted && self.must_halt(scene) {
                 self.halt(reins);
             } else if let Some((ticket, start)) = self.source.engine().next_errand() {
-                Guests::send_errand(
+                Visitors::send_errand(
                     team,
                     scene.definitions,
                     ticket,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bytes::Bytes;
 
-use super::member::Call;
+use super::member::Summons;
 use crate::balance::{ALIGN, Batch, Header};
 use crate::compose::{Outcome, Report};
 use crate::team::{Team, Topic};
@@ -18,7 +18,7 @@ use crate::transport::Group;
 const MOST_KEPT: u32 = 64;
 
 #[derive(Clone, Copy)]
-pub struct Need {
+pub struct GroupNeed {
     pub ranks: usize,
     /// The rank that must be member 0.
     pub first: Option<usize>,
@@ -83,7 +83,7 @@ impl Groups {
         team.mail().send(
             rank,
             Topic::Calls,
-            &Call::Roll { number: self.roll_call, round: self.round, place: self.place },
+            &Summons::Roll { number: self.roll_call, round: self.round, place: self.place },
             &[],
         );
     }
@@ -96,7 +96,7 @@ impl Groups {
         self.ready.clear();
         std::mem::take(&mut self.called)
             .into_iter()
-            .for_each(|rank| team.mail().send(rank, Topic::Calls, &Call::Dismiss, &[]));
+            .for_each(|rank| team.mail().send(rank, Topic::Calls, &Summons::Dismiss, &[]));
     }
 
     pub fn answered(&mut self, team: &Team, rank: usize, roll_call: u64) {
@@ -109,7 +109,7 @@ impl Groups {
     pub fn excuse(&mut self, team: &Team, rank: usize) {
         if self.ready.get_mut(&team.roster().host_of(rank)).is_some_and(|ready| ready.remove(&rank))
         {
-            team.mail().send(rank, Topic::Calls, &Call::Dismiss, &[]);
+            team.mail().send(rank, Topic::Calls, &Summons::Dismiss, &[]);
             self.call(team, rank);
         }
     }
@@ -119,7 +119,7 @@ impl Groups {
     pub fn choose(
         &self,
         team: &Team,
-        need: Need,
+        need: GroupNeed,
         (can_run, willing): (bool, bool),
     ) -> Option<Vec<usize>> {
         let manager = team.place().manager;
@@ -155,7 +155,7 @@ impl Groups {
     }
 
     pub fn launch(&mut self, team: &Team, batch: Batch, members: Vec<usize>) {
-        let go = Call::Go(
+        let go = Summons::Go(
             batch.header,
             Group { kept_as: self.keep(&members), members: members.clone() },
         );

@@ -10,7 +10,7 @@ use crate::transport::Group;
 
 /// From the manager.
 #[derive(Serialize, Deserialize)]
-pub enum Call {
+pub enum Summons {
     /// For a task of this priority and order.
     Roll {
         number: u64,
@@ -56,9 +56,9 @@ impl Member {
         while let Some(letter) = team.mail().next(Topic::Calls) {
             any = true;
             self.roll = match letter.message {
-                Call::Roll { number, round, place } => Roll::Called { number, round, place },
-                Call::Dismiss => Roll::Free,
-                Call::Go(header, group) => {
+                Summons::Roll { number, round, place } => Roll::Called { number, round, place },
+                Summons::Dismiss => Roll::Free,
+                Summons::Go(header, group) => {
                     let job = letter
                         .body
                         .map_or(Batch::lost(header), |payload| Batch::new(header, payload));

@@ -4,6 +4,6 @@ mod groups;
 mod member;
 mod pinned;
 
-pub use groups::{GroupEnd, Groups, Need};
+pub use groups::{GroupEnd, GroupNeed, Groups};
 pub use member::{Answer, Member};
 pub use pinned::Pinned;

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::balance::{Balancer, Batch};
-use crate::compose::{Id, Order};
+use crate::compose::{Id, JobOrder};
 use crate::team::Team;
 
 /// How many a rank is sent ahead. The rest wait here, where better ones can pass them.
 const AHEAD: usize = 4;
 
 /// Rank, precedence, order within an insertion, and ticket: guests of two owners can tie.
-type Key = (usize, (Reverse<i64>, Id), Order, u64);
+type Key = (usize, (Reverse<i64>, Id), JobOrder, u64);
 
 #[derive(Default)]
 pub struct Pinned {
@@ -25,7 +25,7 @@ pub struct Pinned {
 }
 
 impl Pinned {
-    pub fn push(&mut self, rank: usize, order: Order, batch: Batch) {
+    pub fn push(&mut self, rank: usize, order: JobOrder, batch: Batch) {
         let key = (rank, batch.header.precedence(), order, batch.header.first);
         self.keys.insert(batch.header.first, key);
         self.waiting.insert(key, batch);
@@ -57,7 +57,7 @@ impl Pinned {
             while *out < if rank == own { 1 } else { AHEAD } {
                 let next = self
                     .waiting
-                    .range((rank, (Reverse(i64::MAX), Id::MIN), Order::default(), 0)..)
+                    .range((rank, (Reverse(i64::MAX), Id::MIN), JobOrder::default(), 0)..)
                     .next();
                 let Some((&key, _)) = next.filter(|(key, _)| key.0 == rank) else { break };
                 let job = self.waiting.remove(&key).expect("just seen");

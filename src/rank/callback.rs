@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::step::{Origin, Rank};
 use super::task::{Output, Task};
 use crate::balance::{
-    ALIGN, Batch, Claim, Header, JOB, LARGE, LOST, MAY_ADOPT, OF_GUEST, Parts, Policy, Record, Sort,
+    ALIGN, Batch, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Policy, Record, Sort,
 };
 use crate::compose::{Definitions, Outcome, Reach, Report, Start};
 use crate::context::Context;
@@ -60,7 +60,7 @@ impl<F: Callbacks> Runner<'_, F> {
     /// Runs a claim, and after a short plain task more of the same. Returns how many tasks it ran.
     pub fn run(
         &mut self,
-        Claim { header, mut parts }: Claim,
+        Lot { header, mut parts }: Lot,
         origin: Origin,
         buffer: &mut Vec<u8>,
         may_burst: bool,

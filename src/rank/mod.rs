@@ -10,5 +10,5 @@ mod step;
 mod task;
 mod telling;
 
-pub use session::{Goal, Tasks};
+pub use session::{Target, Tasks};
 pub use task::Task;

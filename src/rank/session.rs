@@ -31,7 +31,7 @@ const BEFORE_SUSPECTING: u64 = MILLISECOND;
 
 /// When a manager may return.
 #[derive(Clone, Copy)]
-pub struct Goal {
+pub struct Target {
     pub results: u64,
     /// In nanoseconds from now.
     pub within: Option<u64>,
@@ -282,7 +282,7 @@ impl Tasks {
         &mut self,
         context: &mut Context,
         definitions: &Definitions,
-        goal: Goal,
+        goal: Target,
         mut callbacks: impl Callbacks,
     ) -> Result<()> {
         let (entered, began, mut drive) = (context.enter(), context.team.now(), Drive::default());

@@ -5,8 +5,7 @@ use super::front::{self, Whence};
 use super::manager::{self, Stance};
 use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, Claim, End, Giving, Header, JOB, LastTry, OF_GUEST, Pace, Policy, Returns, Sizes,
-    Work,
+    Balancer, End, Giving, Header, JOB, LastTry, Lot, OF_GUEST, Pace, Policy, Returns, Sizes, Work,
 };
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
@@ -48,7 +47,7 @@ pub enum Origin {
 }
 
 pub enum Step {
-    Run(Claim, Origin),
+    Run(Lot, Origin),
     Again,
     Wait,
 }
@@ -433,7 +432,7 @@ impl Rank {
                     Origin::Pinned,
                 );
             }
-            Some((_, Whence::OfGuest)) => self.owner.source().pop_of_guest().map(Claim::from),
+            Some((_, Whence::OfGuest)) => self.owner.source().pop_of_guest().map(Lot::from),
             Some((_, Whence::Own)) => {
                 let batch = self.owner.source().pop();
                 batch.and_then(|batch| self.balancer.queue().push_and_claim(batch))

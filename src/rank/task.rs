@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::balance::LARGE;
-use crate::compose::{Child, Definitions, Failure, Id, Kind, Outcome, RawRule, Report};
+use crate::compose::{Child, Definitions, Id, JobFailure, Kind, Outcome, RawRule, Report};
 use crate::error::{Error, Result, Status, try_allocate};
 use crate::headroom::Need;
 use crate::owner::Inputs;
@@ -46,7 +46,8 @@ impl Output {
 
     /// How a callback that returned `code` has ended; none if with the value in `result`.
     pub fn report(&mut self, code: i32) -> Option<Report> {
-        let failed = |status, message| Outcome::Failed(Box::new(Failure { status, code, message }));
+        let failed =
+            |status, message| Outcome::Failed(Box::new(JobFailure { status, code, message }));
         Some(Report::Ended(if code != 0 && self.heard_cancelled {
             Outcome::Cancelled
         } else if let Some(Error { status, message }) = self.lost.take() {

@@ -35,7 +35,7 @@ pub use numbering::{Numbered, Numbering, Scope};
 use store::Store;
 use suspects::NOTE_INTERVAL;
 use tasks::TaskRecovery;
-pub use tasks::{Action, Demand, NewInsertion, Start};
+pub use tasks::{Action, Beginning, Demand, NewInsertion};
 
 /// Joined values wait this long for their neighbours before they go to the journal.
 const JOIN_INTERVAL: u64 = 500_000_000;

@@ -14,7 +14,7 @@
 use std::cmp::Reverse;
 
 use super::queues::QueueKey;
-use super::{Arrival, Prompt, Scheduler, State, Task, TaskKey};
+use super::{Prompt, Scheduled, Scheduler, Seniority, State, TaskKey};
 
 pub const PATIENCE: u8 = 8;
 
@@ -36,7 +36,7 @@ impl<T: Copy> Scheduler<T> {
     }
 
     /// Unparks the task that a prompt was for, and returns it if its queue waited for just that.
-    pub(super) fn unpark_next(&mut self, index: u32, prompted: Arrival) -> Option<TaskKey> {
+    pub(super) fn unpark_next(&mut self, index: u32, prompted: Seniority) -> Option<TaskKey> {
         let serializer = &mut self.serializers[index as usize];
         // Whatever makes another task the next has prompted again.
         let (_, exclusive) = serializer.next_admitted().filter(|next| next.0 == prompted)?;
@@ -88,7 +88,7 @@ impl<T: Copy> Scheduler<T> {
         if self.insisting.remove(&key) {
             self.stop_insisting(key);
         }
-        let Task { arrival, ref claims, .. } = self.tasks[key];
+        let Scheduled { arrival, ref claims, .. } = self.tasks[key];
         let (claims, mut deepest) = (claims.clone(), None);
         for &claim in &claims {
             let Some(queue) = self.queues.find(deepest, claim) else { break };
@@ -107,7 +107,7 @@ impl<T: Copy> Scheduler<T> {
 
     /// The position of a claim that is refused. The search goes round from where it last stopped.
     fn refusal(&self, key: TaskKey) -> Option<usize> {
-        let Task { arrival, ref claims, queue, .. } = self.tasks[key];
+        let Scheduled { arrival, ref claims, queue, .. } = self.tasks[key];
         let last = queue.map_or(0, |queue| self.queues.position(queue));
         (last..claims.len()).chain(0..last).find(|&at| !self.admits(claims[at], arrival))
     }
@@ -136,7 +136,7 @@ impl<T: Copy> Scheduler<T> {
         }
     }
 
-    fn leave(&mut self, queue: QueueKey, arrival: Arrival) {
+    fn leave(&mut self, queue: QueueKey, arrival: Seniority) {
         if let Some(next) = self.queues.leave(queue, arrival)
             && self.tasks[next].state == State::Following
             && self.tasks[next].queue == Some(queue)
@@ -146,7 +146,7 @@ impl<T: Copy> Scheduler<T> {
     }
 
     fn insist(&mut self, key: TaskKey) {
-        let Task { arrival, ref claims, .. } = self.tasks[key];
+        let Scheduled { arrival, ref claims, .. } = self.tasks[key];
         if self.insisting.contains(&key) {
             return;
         }

@@ -1,7 +1,7 @@
 //! Decides when a task may start: pending, then active, then completed. No MPI and no clock.
 //!
 //! A task is *ready* once its predecessors have succeeded and its turns have come, and is then
-//! given an [`Arrival`] number. Ready tasks are examined in that order, and take all their
+//! given a [`Seniority`] number. Ready tasks are examined in that order, and take all their
 //! serializers at once or none. The oldest ready task is never held back by another waiting one,
 //! so only active tasks can delay it: that is why one task's constraints cannot deadlock.
 //!
@@ -36,7 +36,7 @@ slotmap::new_key_type! {
 }
 
 /// Counts tasks in the order in which they became ready.
-type Arrival = u64;
+type Seniority = u64;
 
 /// What must hold before a task starts. The tasks that it names have not completed.
 #[derive(Clone, Default)]
@@ -79,10 +79,10 @@ enum State {
     Cancelled,
 }
 
-struct Task<T> {
+struct Scheduled<T> {
     owner: T,
     state: State,
-    arrival: Arrival,
+    arrival: Seniority,
     /// The shortest of the queues that it is in.
     queue: Option<QueueKey>,
     /// How often it has waited for some serializers, only to find others taken.
@@ -109,15 +109,15 @@ enum Prompt {
 
 /// Each task carries a `T`, by which its owner knows it.
 pub struct Scheduler<T> {
-    tasks: SlotMap<TaskKey, Task<T>>,
+    tasks: SlotMap<TaskKey, Scheduled<T>>,
     serializers: Vec<Serializer>,
     queues: Queues,
     /// The writers that keep later sharers out of all their serializers.
     insisting: BTreeSet<TaskKey>,
     lines: Lines,
-    prompts: BinaryHeap<Reverse<(Arrival, Prompt)>>,
+    prompts: BinaryHeap<Reverse<(Seniority, Prompt)>>,
     cancelled: VecDeque<TaskKey>,
-    arrivals: Arrival,
+    arrivals: Seniority,
     /// Counts the prompts and claims that have been looked at.
     #[cfg(test)]
     steps: std::cell::Cell<usize>,
@@ -161,7 +161,7 @@ impl<T: Copy> Scheduler<T> {
 
     /// The bytes that [`Scheduler::make_room`] would allocate.
     pub fn growth(&self, tasks: usize, serializers: usize) -> usize {
-        growth::<Task<T>>(self.tasks.capacity(), self.tasks.len() + tasks)
+        growth::<Scheduled<T>>(self.tasks.capacity(), self.tasks.len() + tasks)
             + growth::<Serializer>(self.serializers.capacity(), serializers)
     }
 
@@ -201,7 +201,7 @@ impl<T: Copy> Scheduler<T> {
 
     /// Adds a task that has started already, so that others can name it.
     pub fn add_active(&mut self, owner: T) -> TaskKey {
-        self.tasks.insert(Task {
+        self.tasks.insert(Scheduled {
             owner,
             state: State::Active,
             arrival: 0,
@@ -281,7 +281,7 @@ impl<T: Copy> Scheduler<T> {
 
     /// The active tasks that hold a serializer, found by a search of all tasks.
     pub fn holders(&self, serializer: u32) -> impl Iterator<Item = T> {
-        let holds = move |task: &&Task<T>| {
+        let holds = move |task: &&Scheduled<T>| {
             task.state == State::Active && task.claims.iter().any(|c| c.serializer() == serializer)
         };
         self.tasks.values().filter(holds).map(|task| task.owner)
@@ -327,7 +327,7 @@ impl<T: Copy> Scheduler<T> {
         true
     }
 
-    fn admits(&self, claim: Claim, arrival: Arrival) -> bool {
+    fn admits(&self, claim: Claim, arrival: Seniority) -> bool {
         #[cfg(test)]
         self.steps.update(|steps| steps + 1);
         self.serializers[claim.serializer() as usize].admits(claim.is_exclusive(), arrival)

@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 
 use slotmap::SlotMap;
 
-use super::{Arrival, Claim, TaskKey};
+use super::{Claim, Seniority, TaskKey};
 
 slotmap::new_key_type! {
     pub struct QueueKey;
 }
 
-struct Queue {
+struct WaitQueue {
     parent: Option<QueueKey>,
     claim: Claim,
     /// The place of `claim` among the claims of its tasks.
     position: usize,
     children: usize,
-    tasks: BTreeMap<Arrival, TaskKey>,
+    tasks: BTreeMap<Seniority, TaskKey>,
 }
 
 #[derive(Default)]
 pub struct Queues {
-    all: SlotMap<QueueKey, Queue>,
+    all: SlotMap<QueueKey, WaitQueue>,
     below: BTreeMap<(Option<QueueKey>, Claim), QueueKey>,
 }
 
@@ -38,7 +38,13 @@ impl Queues {
                 self.all[parent].children += 1;
                 self.all[parent].position + 1
             });
-            self.all.insert(Queue { parent, claim, position, children: 0, tasks: BTreeMap::new() })
+            self.all.insert(WaitQueue {
+                parent,
+                claim,
+                position,
+                children: 0,
+                tasks: BTreeMap::new(),
+            })
         })
     }
 
@@ -47,14 +53,14 @@ impl Queues {
     }
 
     /// Says whether the task is the oldest there.
-    pub fn join(&mut self, queue: QueueKey, arrival: Arrival, task: TaskKey) -> bool {
+    pub fn join(&mut self, queue: QueueKey, arrival: Seniority, task: TaskKey) -> bool {
         let tasks = &mut self.all[queue].tasks;
         tasks.insert(arrival, task);
         tasks.keys().next() == Some(&arrival)
     }
 
     /// If the task was there, returns the oldest that remains.
-    pub fn leave(&mut self, queue: QueueKey, arrival: Arrival) -> Option<TaskKey> {
+    pub fn leave(&mut self, queue: QueueKey, arrival: Seniority) -> Option<TaskKey> {
         let tasks = &mut self.all[queue].tasks;
         tasks.remove(&arrival)?;
         tasks.values().next().copied()
@@ -66,7 +72,7 @@ impl Queues {
             && self.all[key].children == 0
             && self.all[key].tasks.is_empty()
         {
-            let Queue { parent, claim, .. } = self.all.remove(key).expect("just seen");
+            let WaitQueue { parent, claim, .. } = self.all.remove(key).expect("just seen");
             self.below.remove(&(parent, claim));
             if let Some(parent) = parent {
                 self.all[parent].children -= 1;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
 
-use super::{Arrival, TaskKey};
+use super::{Seniority, TaskKey};
 
 /// A request for one place of a serializer, or for all of them. Ordered by serializer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,10 +30,10 @@ impl Claim {
 pub struct Serializer {
     places: u64,
     taken: u64,
-    sharers: BTreeMap<Arrival, TaskKey>,
-    writers: BTreeMap<Arrival, TaskKey>,
+    sharers: BTreeMap<Seniority, TaskKey>,
+    writers: BTreeMap<Seniority, TaskKey>,
     /// Writers that keep later sharers out even while they are parked elsewhere.
-    pub insisting: BTreeSet<Arrival>,
+    pub insisting: BTreeSet<Seniority>,
     /// How many waiting tasks claim it.
     pub demand: u32,
 }
@@ -43,11 +43,11 @@ impl Serializer {
         Self { places, ..Self::default() }
     }
 
-    pub fn admits(&self, exclusive: bool, arrival: Arrival) -> bool {
+    pub fn admits(&self, exclusive: bool, arrival: Seniority) -> bool {
         if exclusive {
             return self.taken == 0;
         }
-        let none_older = |oldest: Option<&Arrival>| oldest.is_none_or(|&writer| writer > arrival);
+        let none_older = |oldest: Option<&Seniority>| oldest.is_none_or(|&writer| writer > arrival);
         self.taken < self.places
             && none_older(self.writers.keys().next())
             && none_older(self.insisting.first())
@@ -61,13 +61,13 @@ impl Serializer {
         self.taken -= self.places_for(claim);
     }
 
-    pub fn parked(&mut self, exclusive: bool) -> &mut BTreeMap<Arrival, TaskKey> {
+    pub fn parked(&mut self, exclusive: bool) -> &mut BTreeMap<Seniority, TaskKey> {
         if exclusive { &mut self.writers } else { &mut self.sharers }
     }
 
     /// The oldest parked task that would now be admitted, and whether it is a writer.
-    pub fn next_admitted(&self) -> Option<(Arrival, bool)> {
-        let oldest = |parked: &BTreeMap<Arrival, TaskKey>, exclusive| {
+    pub fn next_admitted(&self) -> Option<(Seniority, bool)> {
+        let oldest = |parked: &BTreeMap<Seniority, TaskKey>, exclusive| {
             let (&arrival, _) = parked.first_key_value()?;
             self.admits(exclusive, arrival).then_some((arrival, exclusive))
         };

@@ -35,10 +35,10 @@ pub struct Turn {
 }
 
 #[derive(Default)]
-pub struct Lines(BTreeMap<Line, Progress>);
+pub struct Lines(BTreeMap<Line, LineState>);
 
 #[derive(Default)]
-struct Progress {
+struct LineState {
     current: u64,
     reserved: u64,
     /// What is known of turns after the current one.
@@ -90,7 +90,7 @@ impl Lines {
         }
     }
 
-    fn progress(&mut self, line: Line) -> &mut Progress {
+    fn progress(&mut self, line: Line) -> &mut LineState {
         self.0.get_mut(&line).expect("turns are reserved first")
     }
 }

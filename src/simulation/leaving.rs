@@ -1,6 +1,6 @@
 //! Ranks that leave, or make another call, keep no other waiting.
 
-use super::loops::{Form, run_loop};
+use super::loops::{LoopStyle, run_loop};
 use super::{Lengths, Setup};
 use crate::compose::RawRule;
 use crate::compose::tests::RANKS;
@@ -26,7 +26,7 @@ fn every_rank_hears_of_one_that_abandons_the_distributor() {
                 return (None, player.d.destroy().err());
             }
             let outcome = match in_a_loop {
-                true => run_loop(&mut player, Form::Each, 100, 8, |_| 0),
+                true => run_loop(&mut player, LoopStyle::Each, 100, 8, |_| 0),
                 false => player.finish(|_, _| (process.work(lengths.of(process.time())), 0).1),
             };
             player.d.give_up();

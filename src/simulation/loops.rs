@@ -10,7 +10,7 @@ use crate::loops::{Buffers, Outputs, OwnItems, Shape};
 use crate::transport::clock::{MILLISECOND, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum LoopStyle {
     Each,
     Ranges,
     Reduce,
@@ -19,14 +19,20 @@ pub enum Form {
     OwnedRanges,
 }
 
-const FORMS: [Form; 6] =
-    [Form::Each, Form::Ranges, Form::Reduce, Form::InPlace, Form::Owned, Form::OwnedRanges];
+const FORMS: [LoopStyle; 6] = [
+    LoopStyle::Each,
+    LoopStyle::Ranges,
+    LoopStyle::Reduce,
+    LoopStyle::InPlace,
+    LoopStyle::Owned,
+    LoopStyle::OwnedRanges,
+];
 
 /// Collective: a loop of `count` items. Checks the results if
 /// it succeeds.
 pub fn run_loop(
     player: &mut Player,
-    form: Form,
+    form: LoopStyle,
     count: u64,
     size: usize,
     mut body: impl FnMut(u64) -> i32,
@@ -52,20 +58,22 @@ pub fn run_loop(
         codes.find(|&code| code != 0).unwrap_or(0)
     };
     match form {
-        Form::Each | Form::Ranges => {
+        LoopStyle::Each | LoopStyle::Ranges => {
             let mut results = vec![0; if rank % 3 == 1 { 0 } else { count as usize * size }];
             let array = (rank % 3 != 1).then_some(&mut results[..]);
             match form {
-                Form::Each => loops.for_each(context, shape, Ok(()), array, |item, result| {
-                    run(item..item + 1, result)
-                })?,
+                LoopStyle::Each => {
+                    loops.for_each(context, shape, Ok(()), array, |item, result| {
+                        run(item..item + 1, result)
+                    })?
+                }
                 _ => loops.for_ranges(context, shape, Ok(()), array, |begin, end, results| {
                     run(begin..end, results)
                 })?,
             }
             check(&results, 0);
         }
-        Form::Reduce => {
+        LoopStyle::Reduce => {
             // The first and the last item, which must join in order.
             let (mut total, mut scratch) = ([0; 16], vec![0; size]);
             let block = |begin: i64, end: i64, value: &mut [u8]| {
@@ -89,7 +97,7 @@ pub fn run_loop(
             )?;
             assert_eq!(total, bytemuck::cast::<_, [u8; 16]>([0, count]));
         }
-        Form::InPlace => {
+        LoopStyle::InPlace => {
             loops.begin(context, Shape { size: 0, ..shape }, Ok(Outputs::default()), false)?;
             let mut code = 0;
             while code == 0
@@ -99,7 +107,7 @@ pub fn run_loop(
             }
             loops.end(context, "end", code, Ok(()), None)?;
         }
-        Form::Owned | Form::OwnedRanges => {
+        LoopStyle::Owned | LoopStyle::OwnedRanges => {
             // The later ranks own more, and the first few none.
             let start = |rank: u64| count * rank.pow(3) / ranks.pow(3);
             let items = Vec::from_iter(start(rank)..start(rank + 1));
@@ -111,7 +119,7 @@ pub fn run_loop(
                 context,
                 Shape { end: 0, ..shape },
                 Ok(own),
-                form == Form::OwnedRanges,
+                form == LoopStyle::OwnedRanges,
                 |count, buffers| {
                     let Buffers::Apart(inputs, results) = buffers else { unreachable!() };
                     run(number_in(inputs) as i64..(number_in(inputs) + count) as i64, results)
@@ -206,8 +214,10 @@ fn what_fails_on_a_broken_rank_succeeds_elsewhere() {
     for_each_seed(0..300, |seed| {
         let dice = &mut Dice::new(seed);
         let setup = Setup::random(dice, "retries=1, manager_works=yes");
-        let (broken, form) =
-            (dice.below(setup.ranks()), dice.pick(&[Form::Each, Form::Reduce, Form::Owned]));
+        let (broken, form) = (
+            dice.below(setup.ranks()),
+            dice.pick(&[LoopStyle::Each, LoopStyle::Reduce, LoopStyle::Owned]),
+        );
         if setup.ranks() > 1 {
             let failures = setup.run(move |player| {
                 let (process, mut failures) = (player.process.clone(), 0);
@@ -226,7 +236,7 @@ fn what_fails_on_a_broken_rank_succeeds_elsewhere() {
 /// The share of the ranks' time that went into items, in each of `calls` loops of `cost`.
 fn efficiencies(
     setup: Setup,
-    form: Form,
+    form: LoopStyle,
     count: u64,
     cost: fn(u64) -> u64,
     calls: usize,
@@ -249,7 +259,13 @@ fn a_band_of_costly_items_is_shared_between_hosts() {
     for (hosts, has_window) in
         [(&[1; 8][..], false), (&[1; 8], true), (&[2; 4], false), (&[8], false)]
     {
-        for form in [Form::Each, Form::Ranges, Form::Reduce, Form::InPlace, Form::Owned] {
+        for form in [
+            LoopStyle::Each,
+            LoopStyle::Ranges,
+            LoopStyle::Reduce,
+            LoopStyle::InPlace,
+            LoopStyle::Owned,
+        ] {
             let found = efficiencies(Setup::of(hosts, has_window, ""), form, 24_000, cost, 3);
             assert!(
                 found[0] > 0.4 && found[1] > 0.8 && found[2] > 0.8,
@@ -262,9 +278,12 @@ fn a_band_of_costly_items_is_shared_between_hosts() {
 #[test]
 fn the_others_go_on_while_any_one_rank_is_in_a_long_callback() {
     for (hosts, least) in [(&[1; 8][..], 0.8), (&[2; 4], 0.95), (&[8], 0.95)] {
-        for (slow, form) in
-            [(0, Form::Each), (5, Form::Each), (0, Form::Reduce), (2, Form::InPlace)]
-        {
+        for (slow, form) in [
+            (0, LoopStyle::Each),
+            (5, LoopStyle::Each),
+            (0, LoopStyle::Reduce),
+            (2, LoopStyle::InPlace),
+        ] {
             let ended = Setup::of(hosts, false, "").run(move |player| {
                 let (process, mut in_time, mut is_first) = (player.process.clone(), 0, true);
                 run_loop(player, form, 800, 30_000, |_| {

@@ -18,9 +18,9 @@ use crate::distributor::Distributor;
 use crate::error::Result;
 use crate::options::{Environment, Options};
 use crate::owner::Scene;
-use crate::rank::{Goal, Task};
+use crate::rank::{Target, Task};
 use crate::transport::clock::{MICROSECOND, SECOND};
-use crate::transport::simulated::{self, Costs, Job, Process};
+use crate::transport::simulated::{self, Cluster, Costs, Process};
 
 /// What ranks write to, for the test to judge afterwards.
 type Shared<T> = Rc<RefCell<T>>;
@@ -32,7 +32,7 @@ struct Player {
 }
 
 struct Setup {
-    job: Job,
+    job: Cluster,
     options: Options,
 }
 
@@ -49,7 +49,7 @@ impl Setup {
             .iter_mut()
             .filter(|leader| **leader == led)
             .for_each(|leader| *leader = manager as u64);
-        let job = Job {
+        let job = Cluster {
             leader_of,
             manager,
             has_window,
@@ -150,7 +150,7 @@ impl Player {
 
     fn run(&mut self, results: u64, callbacks: impl FnMut(u32, &mut Task) -> i32) -> Result<()> {
         let Distributor { tasks, context, definitions, .. } = &mut self.d;
-        tasks.run(context, definitions, Goal { results, within: None }, callbacks)
+        tasks.run(context, definitions, Target { results, within: None }, callbacks)
     }
 
     fn finish(&mut self, callbacks: impl FnMut(u32, &mut Task) -> i32) -> Result<()> {

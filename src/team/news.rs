@@ -22,7 +22,7 @@ pub struct Recall {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Item {
+enum NewsItem {
     Raised(Notice, u64),
     Best { resets: u64, key: u64 },
     Recall(Recall),
@@ -70,11 +70,11 @@ impl News {
     }
 
     pub fn raise(&self, route: Route, notice: Notice, value: u64) {
-        self.take(route, None, Item::Raised(notice, value));
+        self.take(route, None, NewsItem::Raised(notice, value));
     }
 
     pub fn recall(&self, route: Route, recall: Recall) {
-        self.take(route, None, Item::Recall(recall));
+        self.take(route, None, NewsItem::Recall(recall));
     }
 
     pub fn next_recall(&self) -> Option<Recall> {
@@ -89,7 +89,7 @@ impl News {
     #[inline]
     pub fn offer(&self, route: Route, key: u64) {
         if key > self.best() {
-            self.take(route, None, Item::Best { resets: self.resets.get(), key });
+            self.take(route, None, NewsItem::Best { resets: self.resets.get(), key });
         }
     }
 
@@ -116,15 +116,15 @@ impl News {
     }
 
     /// `from` is the host that sent it, unless this rank made it.
-    fn take(&self, route: Route, from: Option<usize>, item: Item) {
+    fn take(&self, route: Route, from: Option<usize>, item: NewsItem) {
         let Route { place, roster, mail } = route;
         let passes_on = match &item {
-            &Item::Raised(notice, value) => self.bulletin.raise(notice, value),
-            &Item::Best { resets, key } => {
+            &NewsItem::Raised(notice, value) => self.bulletin.raise(notice, value),
+            &NewsItem::Best { resets, key } => {
                 resets >= self.resets.get() && self.bulletin.raise(best_after(resets), key)
             }
             // It has no word in the bulletin, so each rank needs a letter.
-            Item::Recall(recall) => {
+            NewsItem::Recall(recall) => {
                 let seats = match from {
                     None => 0..place.seats,
                     Some(host) if host != place.host => 1..place.seats - 1,

@@ -20,11 +20,11 @@ struct Catch {
     theirs: libc::sigaction,
 }
 
-type Table = Vec<Catch>;
+type Catches = Vec<Catch>;
 
-static MASTER: Mutex<Table> = Mutex::new(Vec::new());
+static MASTER: Mutex<Catches> = Mutex::new(Vec::new());
 /// The handlers' copy of it.
-static PUBLISHED: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+static PUBLISHED: AtomicPtr<Catches> = AtomicPtr::new(ptr::null_mut());
 static READERS: AtomicUsize = AtomicUsize::new(0);
 /// By signal: the program's handler is running. It may pass the signal on to the handler that it
 /// replaced, and that can be ours.
@@ -72,7 +72,7 @@ impl Drop for SignalGuard {
     }
 }
 
-fn publish(table: &Table) {
+fn publish(table: &Catches) {
     let old = PUBLISHED.swap(Box::into_raw(Box::new(table.clone())), SeqCst);
     while READERS.load(SeqCst) != 0 {
         std::thread::yield_now();

@@ -51,7 +51,7 @@ pub struct Costs {
     pub slack: u64,
 }
 
-pub struct Job {
+pub struct Cluster {
     /// The leader of each rank's host.
     pub leader_of: Vec<u64>,
     pub manager: usize,
@@ -367,7 +367,7 @@ unsafe impl Stack for HeapStack {
 /// Runs `program` on every rank of a job, and gives what each returned. A host of so many ranks has
 /// `room` bytes of memory.
 pub fn launch<T: 'static>(
-    job: Job,
+    job: Cluster,
     room: impl Fn(usize) -> usize,
     program: impl Fn(Connection, Rc<Process>) -> T + 'static,
 ) -> Vec<T> {

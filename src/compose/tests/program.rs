@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::compose::rules::{
     AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, ON_RANK, PRIORITY, RANKS, SHARED,
 };
-use crate::compose::{Child, Definitions, Failure, Kind, Outcome, RawRule, Report};
+use crate::compose::{Child, Definitions, JobFailure, Kind, Outcome, RawRule, Report};
 use crate::dice::Dice;
 use crate::error::Status;
 
@@ -116,7 +116,7 @@ impl Program {
         let value = Bytes::copy_from_slice(&hash.to_be_bytes()[..(hash >> 8) as usize % 6]);
         match &self.nodes[node] {
             Node::Leaf { moody } => Report::Ended(match hash % moody {
-                0 => Outcome::Failed(Box::new(Failure {
+                0 => Outcome::Failed(Box::new(JobFailure {
                     status: Status::Task,
                     code: 1 + (hash >> 48) as i32,
                     message: format!("node {node}"),

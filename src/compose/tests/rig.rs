@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::compose::{
-    Child, Definitions, Earlier, Ended, Engine, Failure, Id, Job, Kind, Outcome, RawRule, Report,
+    Child, Definitions, Earlier, Ended, Engine, Id, Job, JobFailure, Kind, Outcome, RawRule, Report,
 };
 use crate::error::{Result, Status};
 
@@ -23,7 +23,7 @@ pub fn value(text: &str) -> Outcome {
 }
 
 pub fn failure(code: i32) -> Outcome {
-    Outcome::Failed(Box::new(Failure { status: Status::Task, code, message: String::new() }))
+    Outcome::Failed(Box::new(JobFailure { status: Status::Task, code, message: String::new() }))
 }
 
 pub fn spawned(result: Option<&'static str>, children: &[(Kind, &[(i32, i64)])]) -> Report {

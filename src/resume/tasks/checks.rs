@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::group::Group;
-use super::insertion::{Check, Description, Held, Insertion, Record, basis, digest};
+use super::group::Cohort;
+use super::insertion::{Check, Description, Held, Insertion, Prior, basis, digest};
 use crate::compose::{Earlier, Effects, INPUT, Id, IdSet, NOT_WITH, Outcome};
 use crate::error::Result;
 use crate::journal::{Rerun, Series};
@@ -34,31 +34,31 @@ pub struct Standing<'a> {
 }
 
 /// An insertion that could be rerun now.
-struct Member<'a> {
+struct Rerunnable<'a> {
     id: Id,
     description: Description,
     held: &'a Held,
     check: Check,
 }
 
-impl Member<'_> {
-    fn records(&self) -> impl Iterator<Item = &Record> {
+impl Rerunnable<'_> {
+    fn records(&self) -> impl Iterator<Item = &Prior> {
         self.held.records.iter().filter(|record| record.rests_on(self.check.basis))
     }
 }
 
 /// Held insertions that will have these values if their records stand, with the hash of each value
 /// once it has been needed.
-type Assumed = HashMap<Id, (Record, Option<u128>)>;
+type Assumed = HashMap<Id, (Prior, Option<u128>)>;
 
 /// Latest first, so that no check finds a predecessor that it runs ahead of in the engine.
 pub fn plan(
     store: &mut Store,
     standing: &Standing,
-    groups: &mut [Group],
+    groups: &mut [Cohort],
 ) -> Result<Vec<PlannedCheck>> {
     let mut assumed = Assumed::new();
-    let mut members = BTreeMap::<usize, Vec<Member>>::new();
+    let mut members = BTreeMap::<usize, Vec<Rerunnable>>::new();
     for (&id, insertion) in standing.live {
         let Some(held) = insertion.held.as_deref().filter(|held| held.check.is_none()) else {
             continue;
@@ -70,7 +70,7 @@ pub fn plan(
             continue;
         };
         let (member, group) = (
-            Member { id, description: insertion.description, held, check },
+            Rerunnable { id, description: insertion.description, held, check },
             &groups[insertion.group],
         );
         if let Some(&record) = member.records().find(|record| !group.differs(record.family))
@@ -87,7 +87,7 @@ pub fn plan(
     let mut planned = Vec::new();
     for (group, members) in members {
         for n in sample::choose(&mut Endings::new(store, &mut groups[group], &members))? {
-            let Member { id, held, check, .. } = members[n];
+            let Rerunnable { id, held, check, .. } = members[n];
             let mut ahead_of = BTreeMap::new();
             for predecessor in held.predecessors() {
                 if let Some((record, _)) = assumed.get(&predecessor)
@@ -138,13 +138,13 @@ fn prepare(
 /// One group's records, as a table whose items are positions in `members`.
 struct Endings<'a> {
     store: &'a mut Store,
-    members: &'a [Member<'a>],
+    members: &'a [Rerunnable<'a>],
     /// Each with the members that are best to rerun for it, and how many records it has.
     families: Vec<(Series, Vec<usize>, u64)>,
 }
 
 impl<'a> Endings<'a> {
-    fn new(store: &'a mut Store, group: &mut Group, members: &'a [Member<'a>]) -> Self {
+    fn new(store: &'a mut Store, group: &mut Cohort, members: &'a [Rerunnable<'a>]) -> Self {
         let mut best = BTreeMap::<Series, (Rerun, Vec<usize>, u64)>::new();
         for (n, member) in members.iter().enumerate() {
             for record in member.records().filter(|record| group.is_open(record.family)) {
@@ -207,7 +207,7 @@ impl Table for Endings<'_> {
                     .endings_of(Description { repeat, ..member.description }.identity());
                 later
                     .first()
-                    .map(|later| Record::new(later, later.ending.series, true, Effects::default()))
+                    .map(|later| Prior::new(later, later.ending.series, true, Effects::default()))
             }
         };
         self.store.credit.spend(0);

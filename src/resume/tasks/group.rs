@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::insertion::Record;
+use super::insertion::Prior;
 use crate::compose::Id;
 use crate::journal::{Rerun, Series};
 use crate::resume::store::{NewSeries, Store};
@@ -17,12 +17,12 @@ enum Verdict {
 
 /// What to do with an insertion's records.
 pub enum Choice {
-    Restore { record: Record, was_checked: bool },
+    Restore { record: Prior, was_checked: bool },
     AwaitChecks,
     RunAfresh,
 }
 
-pub struct Group {
+pub struct Cohort {
     /// For messages.
     pub name: String,
     pub new: NewSeries,
@@ -36,9 +36,9 @@ pub struct Group {
     pub said_set_aside: bool,
 }
 
-impl Group {
-    pub fn new(name: String) -> Group {
-        Group {
+impl Cohort {
+    pub fn new(name: String) -> Cohort {
+        Cohort {
             name,
             new: NewSeries::default(),
             verdicts: HashMap::new(),
@@ -51,7 +51,7 @@ impl Group {
     }
 
     /// `records` are newest first.
-    pub fn choose(&mut self, store: &mut Store, records: impl Iterator<Item = Record>) -> Choice {
+    pub fn choose(&mut self, store: &mut Store, records: impl Iterator<Item = Prior>) -> Choice {
         let mut choice = Choice::RunAfresh;
         for record in records {
             let is_superseded = store.index.is_superseded(record.family);

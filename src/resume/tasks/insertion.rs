@@ -14,7 +14,7 @@ use crate::resume::hash;
 use crate::resume::sample::Digest;
 
 /// What the tasks that take an insertion as `INPUT` need of it.
-pub struct Source {
+pub struct Provenance {
     /// Its identity under version 1, which knew no scopes.
     pub unscoped: Identity,
     /// Set when it succeeds.
@@ -36,7 +36,7 @@ impl Description {
 }
 
 /// The bytes that say what an insertion was given.
-pub fn describe(fingerprint: u128, input: &[u8], inputs: &[Rc<Source>]) -> SmallVec<[u8; 128]> {
+pub fn describe(fingerprint: u128, input: &[u8], inputs: &[Rc<Provenance>]) -> SmallVec<[u8; 128]> {
     let sources = inputs.iter().map(|source| source.unscoped.0);
     [fingerprint, xxh3_128(input)].into_iter().chain(sources).flat_map(u128::to_le_bytes).collect()
 }
@@ -48,7 +48,7 @@ pub fn basis(values: impl IntoIterator<Item = u128>) -> u64 {
 
 /// A record that may be this insertion's.
 #[derive(Clone, Copy)]
-pub struct Record {
+pub struct Prior {
     pub family: Series,
     /// Version 1 did not record it.
     basis: Option<u64>,
@@ -59,7 +59,7 @@ pub struct Record {
     location: Location,
 }
 
-impl Record {
+impl Prior {
     pub fn new(
         recorded: &RecordedEnding,
         family: Series,
@@ -68,7 +68,7 @@ impl Record {
     ) -> Self {
         let RecordedEnding { ending, location } = *recorded;
         let has_no_result = location.size == 0 && !ending.dropped;
-        Record {
+        Prior {
             family,
             basis: has_basis.then_some(ending.basis),
             rerun: if has_no_result || effects.is_exclusive { Rerun::Never } else { ending.rerun },
@@ -119,7 +119,7 @@ pub struct Held {
     pub input: Bytes,
     pub rules: Box<[RawRule]>,
     /// Newest first.
-    pub records: SmallVec<[Record; 1]>,
+    pub records: SmallVec<[Prior; 1]>,
     /// How many of its rules name an insertion that it must wait for.
     pub waits: usize,
     /// Its check while that runs, and then how it ended, if that can stand for a real run.
@@ -142,8 +142,8 @@ pub struct Insertion {
     /// Which of the session's groups it is in.
     pub group: usize,
     pub description: Description,
-    pub own: Rc<Source>,
-    pub inputs: Box<[Rc<Source>]>,
+    pub own: Rc<Provenance>,
+    pub inputs: Box<[Rc<Provenance>]>,
     pub effects: Effects,
     pub is_cancelled: bool,
     pub held: Option<Box<Held>>,

@@ -47,12 +47,12 @@ pub struct Demand {
 pub enum Action {
     /// Run this as any insertion, or cancel it if halted, and report its end. Ids come in any
     /// order, and one may come again after it has ended.
-    Start(Start),
+    Start(Beginning),
     /// This insertion has ended: make its result ready for the program.
     Yield(Ended),
 }
 
-pub struct Start {
+pub struct Beginning {
     pub id: Id,
     pub kind: Kind,
     pub input: Bytes,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::insertion::{Description, Record, Source, describe};
+use super::insertion::{Description, Prior, Provenance, describe};
 use crate::compose::{Effects, INPUT, Id, RawRule};
 use crate::error::Result;
 use crate::journal::{Identity, Series};
@@ -15,10 +15,10 @@ use crate::resume::store::Store;
 
 pub struct Recognised {
     pub description: Description,
-    pub own: Rc<Source>,
-    pub inputs: Box<[Rc<Source>]>,
+    pub own: Rc<Provenance>,
+    pub inputs: Box<[Rc<Provenance>]>,
     /// Newest first.
-    pub records: SmallVec<[Record; 1]>,
+    pub records: SmallVec<[Prior; 1]>,
 }
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Names {
     /// How many insertions there have been of each description, in this scope.
     seen: HashMap<u128, u64>,
     /// Of those that the program has not taken.
-    sources: HashMap<Id, Rc<Source>>,
+    sources: HashMap<Id, Rc<Provenance>>,
 }
 
 impl Names {
@@ -56,13 +56,13 @@ impl Names {
         text.extend(seen.to_le_bytes());
         *seen += 1;
         let own =
-            Rc::new(Source { unscoped: Identity(xxh3_128(&text)), value: Default::default() });
+            Rc::new(Provenance { unscoped: Identity(xxh3_128(&text)), value: Default::default() });
         self.sources.insert(id, own.clone());
 
         let (index, mut records) = (&store.index, SmallVec::new());
         if !effects.is_pinned {
             for recorded in index.endings_of(description.identity()) {
-                records.push(Record::new(
+                records.push(Prior::new(
                     recorded,
                     index.family(recorded.ending.series),
                     true,
@@ -73,7 +73,7 @@ impl Names {
                 index.endings_of(own.unscoped).iter().filter(|_| store.admits_version_1())
             {
                 let series = Series::of_version_1(hash("kind", &[scope, fingerprint]));
-                records.push(Record::new(recorded, index.family(series), false, effects));
+                records.push(Prior::new(recorded, index.family(series), false, effects));
             }
         }
         Recognised { description, own, inputs, records }

@@ -9,13 +9,13 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use bytes::Bytes;
 
 use super::checks::{self, PlannedCheck, Standing};
-use super::group::{Choice, Group};
+use super::group::{Choice, Cohort};
 use super::holding::{Event, Waits};
 use super::insertion::{Held, Insertion, digest};
 use super::lineup::Lineup;
 use super::names::Recognised;
 use super::replay::Replay;
-use super::{Action, Demand, Fates, NewInsertion, Start};
+use super::{Action, Beginning, Demand, Fates, NewInsertion};
 use crate::compose::{
     Definitions, Earlier, Effects, Ended, INPUT, Id, NOT_WITH, Outcome, RawRule, named_tasks,
 };
@@ -32,7 +32,7 @@ enum Due {
 pub struct Session {
     /// Those that have not ended.
     live: BTreeMap<Id, Insertion>,
-    groups: Vec<Group>,
+    groups: Vec<Cohort>,
     /// By scope and fingerprint.
     group_of: HashMap<(u128, u128), usize>,
     waits: Waits,
@@ -72,7 +72,7 @@ impl Session {
     ) {
         let group = self.group_of.entry((description.scope, definitions.fingerprint(kind)));
         let group = *group.or_insert_with(|| {
-            self.groups.push(Group::new(format!("kind {:?}", definitions.name(kind))));
+            self.groups.push(Cohort::new(format!("kind {:?}", definitions.name(kind))));
             self.groups.len() - 1
         });
         let mut waits = usize::from(effects.takes_turns && self.waits.queue_for_turn(id));
@@ -165,7 +165,7 @@ impl Session {
                 earlier.entry(other).or_insert(Earlier::Succeeded(None));
             }
         }
-        Action::Start(Start { id, kind: insertion.kind, input, rules, earlier })
+        Action::Start(Beginning { id, kind: insertion.kind, input, rules, earlier })
     }
 
     fn decide(&mut self, store: &mut Store, fates: &mut Fates, id: Id, now: u64) -> Result<()> {
@@ -261,7 +261,7 @@ impl Session {
             let (input, rules) = (held.input.clone(), held.rules.clone());
             self.due.push_back(Due::Start { id: *id, input, rules, assumed: assumed.clone() });
         }
-        self.undecided.extend(self.groups.iter_mut().flat_map(Group::take_awaiting));
+        self.undecided.extend(self.groups.iter_mut().flat_map(Cohort::take_awaiting));
         planned.map(drop)
     }
 

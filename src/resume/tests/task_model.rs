@@ -101,7 +101,7 @@ impl<'a> Manager<'a> {
                     self.unfinished -= 1;
                     self.results.push_back(ended);
                 }
-                Some(Action::Start(Start { id, kind, input, rules, earlier })) => {
+                Some(Action::Start(Beginning { id, kind, input, rules, earlier })) => {
                     let earlier = &mut |id| -> Earlier { earlier[&id].clone() };
                     self.engine
                         .insert(&self.definitions, id, kind, input, &rules, earlier)

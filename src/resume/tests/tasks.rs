@@ -1,6 +1,6 @@
 use super::task_model::{Manager, number, value};
 use super::*;
-use crate::compose::{AFTER, Failure, INPUT, NOT_WITH, Outcome};
+use crate::compose::{AFTER, INPUT, JobFailure, NOT_WITH, Outcome};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::Status;
 
@@ -39,7 +39,7 @@ fn every_job_that_finishes_equals_an_unbroken_run_whatever_came_before() {
             parameter = if dice.one_in(3) { dice.below(3) as u64 } else { parameter };
             // No check can see what an exclusive task does with a parameter, so it has none.
             let body = |callback, input, inputs| match input {
-                0 => Outcome::Failed(Box::new(Failure {
+                0 => Outcome::Failed(Box::new(JobFailure {
                     status: Status::Task,
                     code: 1,
                     message: String::new(),
