@@ -54,5 +54,7 @@ int main(int argc, char **argv) {
         printf("%d takes %d steps; jobs: %d, indices computed: %d\n", longest, steps[longest], jobs,
                computed);
     MPI_Finalize();
-    return longest != LONGEST_START || steps[longest] != LONGEST_STEPS || computed >= LIMIT;
+    /* Each later job runs a few percent again, as a check. */
+    return longest != LONGEST_START || steps[longest] != LONGEST_STEPS ||
+           computed > LIMIT + (jobs - 1) * (LIMIT / 25);
 }
