@@ -36,7 +36,8 @@ function(dole_add_fortran_module folder)
   set_target_properties(dole_fortran PROPERTIES
     Fortran_MODULE_DIRECTORY "${modules}"
     POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(dole_fortran INTERFACE "${modules}" PRIVATE "${folder}")
+  # The new modules come first, since `folder` may hold those of another compiler.
+  target_include_directories(dole_fortran PUBLIC "${modules}" PRIVATE "${folder}")
 endfunction()
 
 # Joins a compiled module to the shared library as Dole::fortran, and to the static one.

@@ -1,7 +1,7 @@
 ! Arrays of types that the module cannot name, and callbacks that take them by address.
 !
 ! gfortran passes a component such as cells%tracer to a class(*) array, or to a pointer, with the
-! address of `cells`. Only the descriptor's span gives that away, so it is read, and such an array
+! address of `cells`. Only the descriptor gives that away, so it is read, and such an array
 ! is refused. Arrays of numbers have typed procedures wherever they can, and are spared this.
 module dole_impl_records
    use, intrinsic :: iso_fortran_env, only: compiler_version, int64
@@ -18,7 +18,9 @@ module dole_impl_records
    ! How an array's descriptor begins, since gfortran 8.
    type, bind(c) :: gnu_descriptor
       integer(c_intptr_t) :: address = 0, offset = 0, element_size = 0
-      integer(c_int32_t) :: version = 0, rank_and_type = 0
+      integer(c_int32_t) :: version = 0
+      integer(c_int8_t) :: rank = 0, type = 0
+      integer(c_int16_t) :: attribute = 0
       integer(c_intptr_t) :: span = 0
    end type gnu_descriptor
 
@@ -34,7 +36,11 @@ contains
       type(gnu_descriptor), intent(in) :: descriptor
       type(layout), intent(in) :: array
       type(problem), intent(inout) :: trouble
-      if (is_gfortran .and. bytes_in(array) > 0 .and. descriptor%span /= array%element_size) &
+      integer, parameter :: derived_type = 5
+      if (.not. is_gfortran .or. bytes_in(array) == 0) return
+      ! gfortran 12 keeps the whole cell's size in the span, and gfortran 16 in the element's size.
+      if (descriptor%span /= array%element_size &
+          .or. (descriptor%type == derived_type .and. descriptor%element_size > array%element_size)) &
          call bad_argument(trouble, "gfortran cannot pass a component of an array, such as " &
                            //"cells%mass, to this call; pass the whole cells, or a copy")
    end subroutine check_span
