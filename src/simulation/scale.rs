@@ -8,9 +8,8 @@ use crate::loops::{Buffers, OwnItems, Shape};
 use crate::transport::clock::{MICROSECOND, MILLISECOND};
 use crate::transport::simulated::{Costs, Process};
 
-/// Dole's own are rounded up from runs on real ranks, and the network's are those of InfiniBand.
-/// `docs/performance.md` has the method.
-pub const MEASURED: Costs = Costs {
+/// The network's are those of InfiniBand. `docs/performance.md` holds the model against real ranks.
+pub const ESTIMATED: Costs = Costs {
     step: 150,
     spin: 3 * MICROSECOND,
     waking: 60 * MICROSECOND,
