@@ -1,8 +1,8 @@
 ! Arrays of types that the module cannot name, and callbacks that take them by address.
 !
 ! gfortran passes a component such as cells%tracer to a class(*) array, or to a pointer, with the
-! address of `cells`. Only the descriptor gives that away, so it is read, and such an array
-! is refused. Arrays of numbers have typed procedures wherever they can, and are spared this.
+! address of `cells`. Only the descriptor gives that away, so it is read, and such an array is
+! refused. Arrays of numbers have typed procedures wherever they can, and are spared this.
 module dole_impl_records
    use, intrinsic :: iso_fortran_env, only: compiler_version, int64
    use dole_impl_c_functions
@@ -11,7 +11,7 @@ module dole_impl_records
    use dole_impl_callbacks
    implicit none
    private
-   public :: by_address, gnu_descriptor, check_span, check_record
+   public :: by_address, gnu_descriptor, copy_descriptor, check_span, check_numbers, check_record
 
    logical, parameter, public :: is_gfortran = index(compiler_version(), "GCC") > 0
 
@@ -19,10 +19,11 @@ module dole_impl_records
    type, bind(c) :: gnu_descriptor
       integer(c_intptr_t) :: address = 0, offset = 0, element_size = 0
       integer(c_int32_t) :: version = 0
-      integer(c_int8_t) :: rank = 0, type = 0
-      integer(c_int16_t) :: attribute = 0
+      integer(c_int8_t) :: rank = 0, type_code = 0, attribute(2) = 0
       integer(c_intptr_t) :: span = 0
    end type gnu_descriptor
+
+   integer, parameter :: gnu_derived_type = 5   ! numbers and logicals have lower codes
 
    type, extends(callbacks) :: by_address
       procedure(), pointer, nopass :: body
@@ -32,18 +33,58 @@ module dole_impl_records
 
 contains
 
+   ! gfortran 16 gives a class(*) array no span, but leaves it the element size of `cells`. That size
+   ! may be too small for a polymorphic array, and means nothing for one that was class(*) already.
    subroutine check_span(descriptor, array, trouble)
       type(gnu_descriptor), intent(in) :: descriptor
       type(layout), intent(in) :: array
       type(problem), intent(inout) :: trouble
-      integer, parameter :: derived_type = 5
+      logical :: of_larger_type
       if (.not. is_gfortran .or. bytes_in(array) == 0) return
-      ! gfortran 12 keeps the whole cell's size in the span, and gfortran 16 in the element's size.
-      if (descriptor%span /= array%element_size &
-          .or. (descriptor%type == derived_type .and. descriptor%element_size > array%element_size)) &
+      of_larger_type = descriptor%type_code == gnu_derived_type &
+                       .and. descriptor%element_size > array%element_size
+      if (of_larger_type .or. descriptor%span /= array%element_size) &
          call bad_argument(trouble, "gfortran cannot pass a component of an array, such as " &
                            //"cells%mass, to this call; pass the whole cells, or a copy")
    end subroutine check_span
+
+   subroutine copy_descriptor(from, to)
+      type(gnu_descriptor), intent(in) :: from
+      type(gnu_descriptor), intent(out) :: to
+      to = from
+   end subroutine copy_descriptor
+
+   ! Numbers keep their span as class(*). But gfortran 16 passes a component of them as a copy, which
+   ! it never copies back. Its one mark is that it counts from 0, as a whole y(0:n) does too.
+   subroutine check_numbers(descriptor, array, written_from_zero, trouble)
+      type(gnu_descriptor), intent(in) :: descriptor
+      type(layout), intent(in) :: array
+      logical, intent(in) :: written_from_zero
+      type(problem), intent(inout) :: trouble
+      if (descriptor%type_code >= gnu_derived_type .or. bytes_in(array) == 0) return
+      call check_span(descriptor, array, trouble)
+      if (.not. written_from_zero) return
+      if (loses_writes()) call bad_argument(trouble, "gfortran cannot pass a component of an " &
+         //"array, such as cells%mass, to this call, and an array that counts from 0 looks like " &
+         //"one; pass a copy of a component, and y(0:n) as the section y(:)")
+   end subroutine check_numbers
+
+   logical function loses_writes()
+      type :: pair
+         integer :: left, right
+      end type pair
+      type(pair), target :: pairs(2)
+      pairs = pair(0, 0)
+      call set_first(pairs%right)
+      loses_writes = pairs(1)%left == 0 .and. pairs(1)%right == 0
+   end function loses_writes
+
+   subroutine set_first(x)
+      class(*), target, intent(inout) :: x(:)
+      type(first_byte), pointer :: start
+      call c_f_pointer(address_of(x(1)), start)
+      start%byte = 1
+   end subroutine set_first
 
    subroutine check_record(record, trouble)
       class(*), intent(in) :: record

@@ -7,6 +7,14 @@ module array_cases
 
    integer, parameter :: n = 23
 
+   type :: tag
+      integer :: label = 0
+   end type tag
+
+   type, extends(tag) :: long_tag
+      integer :: serial = 7
+   end type long_tag
+
 contains
 
    subroutine run_array_cases()
@@ -16,6 +24,9 @@ contains
       call run("logical results", logical_results)
       call run("records", records)
       call run("records in sections", records_in_sections)
+      call run("components in every call", components)
+      call run("polymorphic records", polymorphic_records)
+      call run("components that are numbers", numeric_components)
    end subroutine run_array_cases
 
    subroutine row(i, y, code)
@@ -186,12 +197,121 @@ contains
          cells = cell(5, 6, particle(0, 0, 0))
          call dole_for(d, 1, length, one_particle, records=cells(:length)%tracer, stat=stat, &
                        errmsg=errmsg)
-         if (stat == DOLE_OK) then
-            call check(all(cells(:length)%tracer%label == [(i, i=1, length)]), "a component")
-         else
-            call expect(DOLE_ERR_ARGUMENT, "gfortran cannot pass a component")
-         end if
+         call right_or_refused(all(cells(:length)%tracer%label == [(i, i=1, length)]), "a component")
          call check(all(nint(cells%density) == 5), "is right or refused")
       end do
    end subroutine records_in_sections
+
+   subroutine set_tag(i, t, code)
+      integer(int64), intent(in) :: i
+      type(tag), intent(out) :: t
+      integer, intent(out) :: code
+      t%label = int(i)
+      code = 0
+   end subroutine set_tag
+
+   subroutine double_tag(t, code)
+      type(tag), intent(inout) :: t
+      integer, intent(out) :: code
+      t%label = 2*t%label
+      code = 0
+   end subroutine double_tag
+
+   subroutine copy_tag(from, to, code)
+      type(tag), intent(in) :: from
+      type(tag), intent(out) :: to
+      integer, intent(out) :: code
+      to = from
+      code = 0
+   end subroutine copy_tag
+
+   subroutine right_or_refused(right, what)
+      logical, intent(in) :: right
+      character(len=*), intent(in) :: what
+      if (stat == DOLE_OK) then
+         call check(right, what)
+      else
+         call expect(DOLE_ERR_ARGUMENT, "gfortran cannot pass a component")
+      end if
+   end subroutine right_or_refused
+
+   subroutine components()
+      type(long_tag) :: long(n), table(n, 2)
+      type(tag) :: short(n)
+      integer :: labels(n), i
+
+      labels = [(i, i=1, n)]
+      call dole_for(d, 1, n, set_tag, records=long%tag, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(long%label == labels), "a parent component")
+      long%label = labels
+      call dole_balance(d, copy_tag, long%tag, short, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(short%label == labels), "items that are read")
+      call dole_balance(d, double_tag, long%tag, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(long%label == 2*labels), "items in place")
+      short%label = -labels
+      call dole_balance(d, copy_tag, short, long%tag, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(long%label == -labels), "results")
+      call dole_for(d, 1, n, set_tag, records=table(:, 2:)%tag, dim=1, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(table(:, 2)%label == labels), "rank 2")
+      call check(all(long%serial == 7) .and. all(table%serial == 7), "nothing beside them")
+   end subroutine components
+
+   subroutine negate(x, code)
+      integer, intent(inout) :: x
+      integer, intent(out) :: code
+      x = -x
+      code = 0
+   end subroutine negate
+
+   subroutine negate_through(x)
+      integer, pointer, intent(in) :: x(:)
+      call dole_balance(d, negate, x, stat=stat, errmsg=errmsg)
+   end subroutine negate_through
+
+   subroutine numeric_components()
+      type(long_tag), target :: long(n)
+      integer, pointer :: serials(:)
+      integer, allocatable :: grown(:)
+      integer :: from_zero(0:n), i
+
+      call dole_balance(d, negate, long%serial, stat=stat, errmsg=errmsg)
+      call right_or_refused(all(long%serial == -7), "a component")
+      long%serial = 7
+      serials => long%serial
+      call negate_through(serials)
+      call right_or_refused(all(long%serial == -7), "a pointer to one")
+      call check(all(long%label == 0), "nothing beside it")
+
+      from_zero = 1
+      call dole_balance(d, negate, from_zero(:))
+      call check(all(from_zero == -1), "the section that the refusal advises")
+      allocate (grown(1))
+      grown = [(i, i=1, n)]
+      call dole_balance(d, negate, grown)
+      call check(all(grown == [(-i, i=1, n)]), "an array allocated by assignment")
+   end subroutine numeric_components
+
+   subroutine set_long_tag(i, t, code)
+      integer(int64), intent(in) :: i
+      type(long_tag), intent(out) :: t
+      integer, intent(out) :: code
+      call set_tag(i, t%tag, code)
+   end subroutine set_long_tag
+
+   ! gfortran describes these with another element size than their own, yet they are no components.
+   subroutine polymorphic_records()
+      class(tag), allocatable :: extended(:)
+      class(*), allocatable :: unlimited(:)
+      integer :: i
+
+      allocate (long_tag :: extended(n))
+      call dole_for(d, 1, n, set_long_tag, records=extended)
+      call check(all([(extended(i)%label == i, i=1, n)]), "of an extended type")
+      allocate (tag :: unlimited(n))
+      call dole_for(d, 1, n, set_tag, records=unlimited)
+      select type (unlimited)
+      type is (tag)
+         call check(all(unlimited%label == [(i, i=1, n)]), "of any type")
+      end select
+   end subroutine polymorphic_records
 end module array_cases
