@@ -193,6 +193,17 @@ impl Balancer {
         self.courier.send_work(team, rank, Purpose::Gift { for_subtree: false }, batches, &[]);
     }
 
+    /// Before a callback of unknown length: gives other owners back what did not fit in the ring,
+    /// since this rank's mates could not reach it.
+    pub fn return_overflow(&mut self, team: &Team) {
+        let place = team.place();
+        for batch in
+            self.queue.take_where(|header| place.seats > 1 && header.owner as usize != place.rank)
+        {
+            self.give(team, batch.header.owner as usize, vec![batch]);
+        }
+    }
+
     fn giver<'a>(
         &'a mut self,
         team: &'a Team,

@@ -39,6 +39,8 @@ pub struct Giver {
     standing: Vec<(usize, Wish)>,
     /// For each host that has asked in this epoch, the rank that did so last.
     askers: Vec<(usize, usize)>,
+    /// Those that have not asked since they were pushed to. They may be in a long callback.
+    pushed_to: Vec<usize>,
     /// Set from a gift to this rank until its next callback ends, and whether that was for the
     /// subtree. Its giver has probably served the same wishes that stand here.
     fresh_gift: Option<bool>,
@@ -48,13 +50,21 @@ pub struct Giver {
 
 impl Giver {
     pub fn new(sizes: Sizes) -> Giver {
-        Giver { sizes, standing: Vec::new(), askers: Vec::new(), fresh_gift: None, turn: 0 }
+        Giver {
+            sizes,
+            standing: Vec::new(),
+            askers: Vec::new(),
+            pushed_to: Vec::new(),
+            fresh_gift: None,
+            turn: 0,
+        }
     }
 
     /// A new epoch has begun.
     pub fn lapse(&mut self) {
         self.standing.clear();
         self.askers.clear();
+        self.pushed_to.clear();
         self.fresh_gift = None;
     }
 
@@ -63,6 +73,7 @@ impl Giver {
         let host = team.roster().host_of(rank);
         self.withdraw(rank);
         self.askers.retain(|&(other, _)| other != host);
+        self.pushed_to.retain(|&other| other != host || wish.is_none());
         if tree::parent(host) == Some(team.place().host) || self.askers.len() < MOST_ASKERS {
             self.askers.push((host, rank));
         }
@@ -185,7 +196,7 @@ impl Giver {
         let Means { team, policy, ref mut queue, ref mut supply, .. } = means;
         let children = tree::children(team.roster(), team.place().host);
         let mut askers = self.askers.clone();
-        askers.retain(|(host, _)| children.contains(host));
+        askers.retain(|(host, _)| children.contains(host) && !self.pushed_to.contains(host));
         askers.sort_unstable();
         let Some(turn) = self.turn.checked_rem(askers.len()) else { return false };
         askers.rotate_left(turn);
@@ -209,8 +220,9 @@ impl Giver {
         }
         let mut hands = queue.deal(&shares, policy.piece());
         queue.put_back(hands.remove(0));
-        for (((_, rank), hand), to) in askers.into_iter().zip(hands).zip(recipients) {
+        for (((host, rank), hand), to) in askers.into_iter().zip(hands).zip(recipients) {
             if !hand.is_empty() {
+                self.pushed_to.push(host);
                 means.give(rank, &to, hand, None);
             }
         }

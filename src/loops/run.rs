@@ -27,7 +27,7 @@ use crate::transport::{Patience, Tag};
 /// A rank waits for readers once it holds this many bytes of results, and one more for each so
 /// many nanoseconds that it has computed since: a reader in a long callback then holds up only
 /// ranks that make results faster than a slow network would take them.
-const LEAST_HELD: usize = 4 << 20;
+const LEAST_HELD: usize = 3 << 19;
 const MOST_HELD: usize = 256 << 20;
 const TIME_PER_BYTE_HELD: u64 = 32;
 /// In a very short loop, a mate finishes sooner than its work could be taken.

@@ -2,8 +2,10 @@
 
 use super::front;
 use crate::balance::{Balancer, Outlook, Policy};
+use crate::options::ManagerWorks;
 use crate::owner::{Owner, Scene};
-use crate::transport::Place;
+use crate::transport::clock::SECOND;
+use crate::transport::{Place, Tag};
 
 /// The parts of an [`Outlook`] that depend on the call.
 pub struct Stance {
@@ -49,13 +51,21 @@ pub fn goes_to_work(
         some_are_idle: balancer.some_are_idle(),
         ignored_for,
     };
+    // A long gift may move only while its sender is in MPI, and a whole host may be waiting for it.
+    let is_sending = || {
+        let since = || team.link().unsent(&|_, tag| tag == Tag::Mail).needy_since;
+        hosts > 1
+            && ranks > 2
+            && outlook.option == ManagerWorks::Auto
+            && since().is_some_and(|since| team.now() < since + SECOND)
+    };
     let keep = Policy::own_share(&outlook) + for_mates;
     if hosts > 1
         && Policy::manager_pushes(&outlook)
         && balancer.push(team, policy, keep, owner.source())
     {
         front::publish(balancer, owner.source(), team.place(), policy.each, true);
-        return true;
+        return !is_sending();
     }
-    Policy::manager_works(&outlook)
+    Policy::manager_works(&outlook) && !is_sending()
 }

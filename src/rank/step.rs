@@ -439,6 +439,10 @@ impl Rank {
             }
             Some((_, Whence::Queued)) => self.balancer.queue().claim(|_| 1, buffer),
         };
+        if each.is_none() && header.callback != PORTION && !team.place().is_manager() {
+            self.publish(team.place(), false);
+            self.balancer.return_overflow(team);
+        }
         if each.is_none_or(|each| each >= Policy::LOOK) {
             let policy = self.policy(scene, false);
             self.balancer.shelve(team, &policy, self.owner.source());

@@ -143,6 +143,31 @@ fn long_tasks_after_many_short_ones_go_to_a_rank_each() {
 }
 
 #[test]
+fn a_slow_task_holds_nothing_that_does_not_fit_in_its_ring() {
+    for manager_has_mate in [false, true] {
+        let hosts = [1 + usize::from(manager_has_mate), 2];
+        let options = "task_slots=8, task_bytes=64, result_bytes=64, manager_works=no";
+        let ends = Setup::of(&hosts, false, options).run(|player| {
+            let ([slow, quick], process, mut last) =
+                (["slow", "quick"].map(|name| player.register(name)), player.process.clone(), 0);
+            if player.d.is_manager() {
+                player.insert(slow, &[], 1, &[]).unwrap();
+                insert_numbers(player, quick, 0..2000, 0, true);
+            }
+            let finished = player.finish(|callback, _| {
+                match callback {
+                    0 => process.work(10 * SECOND),
+                    _ => last = process.time(),
+                }
+                0
+            });
+            finished.map(|()| last).unwrap()
+        });
+        assert!(ends.iter().all(|&end| end < SECOND), "{hosts:?}: {ends:?}");
+    }
+}
+
+#[test]
 fn a_few_long_tasks_take_no_longer_than_they_must() {
     for (hosts, has_window) in
         [(&[1; 8][..], false), (&[1; 8], true), (&[2; 4], false), (&[8], false)]
