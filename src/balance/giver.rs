@@ -198,7 +198,10 @@ impl Giver {
         let mut askers = self.askers.clone();
         askers.retain(|(host, _)| children.contains(host) && !self.pushed_to.contains(host));
         askers.sort_unstable();
-        let Some(turn) = self.turn.checked_rem(askers.len()) else { return false };
+        // If all have had their shares, the source need not wait for them to finish those.
+        let Some(turn) = self.turn.checked_rem(askers.len()) else {
+            return !self.pushed_to.is_empty();
+        };
         askers.rotate_left(turn);
         let recipients =
             Vec::from_iter(askers.iter().map(|&(host, _)| self.recipient(team, host, true)));

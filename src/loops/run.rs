@@ -63,6 +63,7 @@ pub struct Run {
     share: u64,
     /// Set while the rank is in a call that does not belong to the loop.
     is_astray: bool,
+    was_slow: bool,
     /// The clock when last read.
     now: u64,
     next_look: u64,
@@ -84,6 +85,7 @@ impl Run {
             ran: 0,
             share: 0,
             is_astray: false,
+            was_slow: false,
             next_look: 0,
             unburdened_at: 0,
         }
@@ -550,11 +552,11 @@ impl Running<'_> {
         if run.terms.has_pulses {
             self.gear.pulses.count(done, 0);
         }
-        // Items have turned slow, so others may want the rest.
-        if !run.hand.is_empty()
-            && now - began > 2 * Policy::BURST
-            && run.plan.schedule() == Schedule::Auto
-        {
+        // Items have turned slow, so others may want the rest. Blocks that go back leave a gap in
+        // the sum, which costs memory, so one interruption is not enough for them.
+        let is_slow = now - began > 2 * Policy::BURST;
+        let is_sure = std::mem::replace(&mut run.was_slow, is_slow) || run.terms.shape.grain == 0;
+        if !run.hand.is_empty() && is_slow && is_sure && run.plan.schedule() == Schedule::Auto {
             self.gear
                 .balancer
                 .queue()
