@@ -370,7 +370,7 @@ impl Tasks {
             return Err(error);
         }
         let ledger = self.rank.owner().ledger();
-        let (verdict, (done, _, total)) =
+        let (verdict, (done, restored, total)) =
             (context.explain(ledger.verdict(scene), Stopped::Tasks), ledger.progress());
         self.rank.leave(scene, true);
         context.journal.iter().for_each(|journal| journal.borrow_mut().end_session());
@@ -388,6 +388,7 @@ impl Tasks {
         let [done, total, _] = tally.sums;
         self.telling.finish(
             team.now(),
+            restored,
             if tally.flags & HAS_BAD_NEWS == 0 { total } else { done },
             total,
         );

@@ -49,8 +49,11 @@ impl Telling {
     }
 
     /// A `dole_finish` has completed.
-    pub fn finish(&mut self, now: u64, done: u64, total: u64) {
+    pub fn finish(&mut self, now: u64, restored: u64, done: u64, total: u64) {
         self.told = (0, 0);
-        self.progress.take().into_iter().for_each(|progress| progress.finish(now, done, total));
+        if let Some(mut progress) = self.progress.take() {
+            progress.set_restored(restored);
+            progress.finish(now, done, total);
+        }
     }
 }
