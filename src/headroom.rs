@@ -7,14 +7,15 @@
 
 use std::hint::black_box;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 const STRIDE: usize = 1 << 20;
 const SPARE_BYTES: usize = 2 << 20;
 
-/// Bytes allocated since there was last seen to be room.
-static ALLOCATED: AtomicUsize = AtomicUsize::new(STRIDE);
+/// Bytes allocated so far; and for each [`Need`], how many that may come to before the next probe.
+static ALLOCATED: AtomicU64 = AtomicU64::new(0);
+static ALLOWED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// Given up if an allocation fails, as when the program itself has just taken all the room.
 static SPARE: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
@@ -36,7 +37,8 @@ impl Need {
     /// may double as those end.
     #[inline]
     pub fn check(self, bytes: usize, items: usize) -> Result<(), Shortage> {
-        if ALLOCATED.load(Relaxed).saturating_add(bytes) < STRIDE {
+        let total = ALLOCATED.load(Relaxed).saturating_add(bytes as u64);
+        if total < ALLOWED[self as usize].load(Relaxed) {
             return Ok(());
         }
         self.probe(bytes, items)
@@ -55,9 +57,15 @@ impl Need {
         let mut block = Vec::<u64>::new();
         let has_room = block.try_reserve_exact(wanted / 8).is_ok();
         // Freeing it whole would make glibc keep the program's own large blocks on its heap.
-        black_box(&mut block).shrink_to(1);
-        ALLOCATED.store(if has_room { 0 } else { STRIDE }, Relaxed);
-        if has_room { Ok(()) } else { Err(Shortage(wanted)) }
+        black_box(&mut block).shrink_to(2);
+        if !has_room {
+            note_allocation(STRIDE);
+            return Err(Shortage(wanted));
+        }
+        // Room for accepted work says nothing of the wider margin that new work needs.
+        let allowed = ALLOCATED.load(Relaxed) + STRIDE as u64;
+        ALLOWED[self as usize..].iter().for_each(|limit| limit.store(allowed, Relaxed));
+        Ok(())
     }
 }
 
@@ -74,13 +82,13 @@ pub fn growth<T>(capacity: usize, wanted: usize) -> usize {
 #[inline]
 pub fn note_allocation(bytes: usize) {
     // Not one atomic step, which would be slow: a count lost between threads only delays a probe.
-    ALLOCATED.store(ALLOCATED.load(Relaxed).saturating_add(bytes), Relaxed);
+    ALLOCATED.store(ALLOCATED.load(Relaxed) + bytes.min(STRIDE) as u64, Relaxed);
 }
 
 /// An allocation has failed. Says whether it is worth another try.
 #[cold]
 pub fn give_up_spare(bytes: usize) -> bool {
-    ALLOCATED.store(STRIDE, Relaxed);
+    note_allocation(STRIDE);
     bytes <= SPARE_BYTES
         && SPARE.try_lock().is_ok_and(|mut spare| std::mem::take(&mut *spare).capacity() > 0)
 }
