@@ -84,7 +84,14 @@ pub fn try_allocate(size: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The same, as a buffer that can be split.
+/// A copy of bytes whose number users choose.
+pub fn try_copy(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = try_allocate(bytes.len())?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
+}
+
+/// As [`try_allocate`], a buffer that can be split.
 pub fn try_allocate_bytes(size: usize) -> Result<bytes::BytesMut> {
     Ok(bytes::Bytes::from(try_allocate(size)?).into())
 }

@@ -7,6 +7,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
+use crate::error::Result;
+use crate::headroom::{Need, growth};
 use crate::observe::{Item, Oldest};
 use crate::team::Team;
 use crate::transport::Tag;
@@ -71,16 +73,24 @@ impl Pulses {
             (self.unsent.done + done, self.unsent.added + added);
     }
 
-    /// For the journal. `write` appends the items' bytes, which may be `joined` to those before.
-    pub fn add(&mut self, items: Range<u64>, joined: bool, write: impl FnOnce(&mut Vec<u8>)) {
-        let before = self.bytes.len();
+    /// For the journal. `write` appends the items' `size` bytes, which may be `joined` to those before.
+    pub fn add(
+        &mut self,
+        items: Range<u64>,
+        (size, joined): (usize, bool),
+        write: impl FnOnce(&mut Vec<u8>),
+    ) -> Result<()> {
+        Need::AcceptedWork
+            .check(growth::<u8>(self.bytes.capacity(), self.bytes.len() + size), 0)?;
+        self.bytes.try_reserve(size)?;
         write(&mut self.bytes);
         match self.unsent.pieces.last_mut() {
             Some((last, length)) if joined && last.end == items.start => {
-                (last.end, *length) = (items.end, *length + self.bytes.len() - before);
+                (last.end, *length) = (items.end, *length + size);
             }
-            _ => self.unsent.pieces.push((items, self.bytes.len() - before)),
+            _ => self.unsent.pieces.push((items, size)),
         }
+        Ok(())
     }
 
     /// The memory that waits for the manager.

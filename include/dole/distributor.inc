@@ -305,8 +305,7 @@ contains
       else
          status = c_loop_end(d%handle, own_code)
       end if
-      ! DOLE_ERR_STATE changes nothing, so the loop may still be open.
-      if (status /= DOLE_ERR_STATE .and. d%loop%begun) then
+      if (d%loop%begun) then
          d%notes%failures_base = 0
          call d%notes%outputs%forget()
          d%loop = open_loop()

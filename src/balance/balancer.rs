@@ -73,6 +73,13 @@ impl Balancer {
         self.retries.may_take_work()
     }
 
+    /// For a rank that runs nothing now, so that its failures cannot strand its work for ever.
+    pub fn note_idle(&mut self, now: u64, supply: &dyn Supply) {
+        let (queue, shelf) = (&mut self.queue, &self.shelf);
+        self.retries
+            .note_idle(now, || queue.peek().is_some() || supply.count() > 0 || shelf.is_stocked());
+    }
+
     /// Whether this rank's failures succeed elsewhere.
     pub fn is_broken(&self) -> bool {
         self.retries.is_broken()
@@ -93,6 +100,7 @@ impl Balancer {
     pub fn set_epoch(&mut self, epoch: u64) {
         if self.courier.set_epoch(epoch) {
             self.giver.lapse();
+            self.seats.set_fresh_gift(false);
             self.hunger.forget_giver();
             self.retries.reset();
         }
@@ -148,7 +156,7 @@ impl Balancer {
                     self.giver.note_asker(team, from, Some(wish).filter(|_| !is_crossed));
                     self.seats.note_demand(self.courier.epoch());
                 }
-                Tidings::Sated => _ = self.giver.withdraw(from),
+                Tidings::Sated => self.giver.note_asker(team, from, None),
                 Tidings::Work(purpose, batches) => self.accept(team, from, purpose, batches),
                 Tidings::Verdict(attempt, succeeded) => {
                     self.retries.note_verdict(attempt, succeeded)
@@ -168,7 +176,8 @@ impl Balancer {
             // It stays the asker until it has published the gift, or a mate would ask for more.
             Purpose::Gift { for_subtree } => {
                 batches.into_iter().for_each(|batch| self.queue.push(batch));
-                self.giver.set_fresh_gift(Some(for_subtree));
+                self.giver.set_subtrees_gift(for_subtree);
+                self.seats.set_fresh_gift(true);
                 self.hunger.note_giver(from);
                 self.hunger.strike(from);
                 self.stop_resting(team);
@@ -254,8 +263,8 @@ impl Balancer {
             ranks: 1,
             idle: 1,
             jobs: 1,
+            parts: 0,
             bytes: shelf::PARCEL_BYTES as u64,
-            is_busy: false,
         };
         let most = if policy.giving == Giving::Evenly { 3 } else { shelf::SLOTS };
         let recipients =
@@ -315,7 +324,10 @@ impl Balancer {
             let window = team.link().window().filter(|_| roster.seats(roster.host_of(rank)) == 1);
             if let Some(parcel) = window.and_then(|window| self.shelf.claim(window, rank)) {
                 self.queue.put_back(parcel);
-                self.hunger.note_giver(rank);
+                // A manager must learn that this host has come.
+                if self.hunger.note_giver(rank).is_none() {
+                    self.courier.withdraw_wish(team, rank);
+                }
                 return true;
             }
             // A mate that has yet to come will be idle too.
@@ -331,19 +343,6 @@ impl Balancer {
             self.hunger.note_asked(now);
         }
         false
-    }
-
-    /// For a rank with no mates that starts a callback.
-    #[inline]
-    pub fn ask_ahead(&mut self, team: &Team, policy: &Policy) {
-        let is_last = self.queue.private() == 0 && !self.shelf.is_stocked();
-        if is_last && team.place().hosts > 1 && policy.asks_ahead() {
-            for rank in self.hunger.ahead(team) {
-                let wish =
-                    Wish { spell: self.hunger.spell(), idle: 0, appetite: 1, values: Vec::new() };
-                self.courier.send_wish(team, rank, wish);
-            }
-        }
     }
 
     fn rest(&mut self, place: &Place) {
@@ -372,7 +371,8 @@ impl Balancer {
 
     #[inline]
     pub fn callback_ended(&mut self) {
-        self.giver.set_fresh_gift(None);
+        self.giver.set_subtrees_gift(false);
+        self.seats.set_fresh_gift(false);
     }
 
     /// Has the last attempt at an item made elsewhere.

@@ -16,8 +16,7 @@ use crate::transport::Letter;
 pub struct Wish {
     /// Numbers the asker's spells of hunger.
     pub spell: u64,
-    /// Its idle ranks, and how many jobs they would take. With none idle it wants one item, since
-    /// nobody can take that from it while its callback lasts.
+    /// Its idle ranks, and how many jobs they would take.
     pub idle: u64,
     pub appetite: u64,
     /// The large values that the asker has.
@@ -63,7 +62,7 @@ pub enum Tidings {
 #[derive(Serialize, Deserialize)]
 enum Memo {
     Wish { epoch: u64, gifts_seen: u64, wish: Wish },
-    Sated,
+    Sated { epoch: u64 },
     Work { epoch: u64, purpose: Purpose, batches: Vec<Packed> },
     Verdict(LastTry, bool),
     Value(Name),
@@ -118,7 +117,7 @@ impl Courier {
     }
 
     pub fn withdraw_wish(&self, team: &Team, to: usize) {
-        self.send(team, to, &Memo::Sated, &[]);
+        self.send(team, to, &Memo::Sated { epoch: self.epoch }, &[]);
     }
 
     pub fn send_verdict(&self, team: &Team, attempt: LastTry, succeeded: bool) {
@@ -157,8 +156,8 @@ impl Courier {
             Memo::Wish { epoch, gifts_seen, wish } if epoch == self.epoch => {
                 return Tidings::Wish { wish, is_crossed: self.gifts(from).0 > gifts_seen };
             }
-            Memo::Wish { .. } => {}
-            Memo::Sated => return Tidings::Sated,
+            Memo::Sated { epoch } if epoch == self.epoch => return Tidings::Sated,
+            Memo::Wish { .. } | Memo::Sated { .. } => {}
             Memo::Work { epoch, purpose, batches } => {
                 let (batches, values) = self.values.unpack(batches, body);
                 if let Purpose::Gift { .. } = purpose {

@@ -41,9 +41,8 @@ pub struct Giver {
     askers: Vec<(usize, usize)>,
     /// Those that have not asked since they were pushed to. They may be in a long callback.
     pushed_to: Vec<usize>,
-    /// Set from a gift to this rank until its next callback ends, and whether that was for the
-    /// subtree. Its giver has probably served the same wishes that stand here.
-    fresh_gift: Option<bool>,
+    /// Set from a gift for this rank's whole subtree until its next callback ends.
+    has_subtrees_gift: bool,
     /// Spreads the remainders of pushes.
     turn: usize,
 }
@@ -55,7 +54,7 @@ impl Giver {
             standing: Vec::new(),
             askers: Vec::new(),
             pushed_to: Vec::new(),
-            fresh_gift: None,
+            has_subtrees_gift: false,
             turn: 0,
         }
     }
@@ -65,7 +64,7 @@ impl Giver {
         self.standing.clear();
         self.askers.clear();
         self.pushed_to.clear();
-        self.fresh_gift = None;
+        self.has_subtrees_gift = false;
     }
 
     /// The `wish` is none if it has been served already.
@@ -80,7 +79,7 @@ impl Giver {
         self.standing.extend(wish.map(|wish| (rank, wish)));
     }
 
-    pub fn withdraw(&mut self, rank: usize) -> Option<Wish> {
+    fn withdraw(&mut self, rank: usize) -> Option<Wish> {
         let at = self.standing.iter().position(|(other, _)| *other == rank)?;
         Some(self.standing.remove(at).1)
     }
@@ -96,8 +95,8 @@ impl Giver {
     }
 
     #[inline]
-    pub fn set_fresh_gift(&mut self, for_subtree: Option<bool>) {
-        self.fresh_gift = for_subtree;
+    pub fn set_subtrees_gift(&mut self, has_one: bool) {
+        self.has_subtrees_gift = has_one;
     }
 
     /// A host alone, or with all below it, and with no limit on jobs.
@@ -111,8 +110,8 @@ impl Giver {
             ranks: ranks as u64,
             idle: 0,
             jobs: u64::MAX,
+            parts: seats as u64 / 2,
             bytes: (hosts * bytes) as u64,
-            is_busy: false,
         }
     }
 
@@ -143,29 +142,25 @@ impl Giver {
     pub fn grant_wishes(&mut self, mut means: Means) -> bool {
         let (team, policy, seats) = (means.team, means.policy, means.seats);
         let (place, roster) = (team.place(), team.roster());
-        let for_subtree = policy.giving == Giving::AsSource || self.fresh_gift == Some(true);
+        let for_subtree = policy.giving == Giving::AsSource || self.has_subtrees_gift;
         let (mut ranks, mut recipients) = (Vec::new(), Vec::new());
         for (rank, wish) in &self.standing {
             let host = roster.host_of(*rank);
             let passes_down = for_subtree && tree::parent(host) == Some(place.host);
-            if self.fresh_gift.is_none() || !policy.works || passes_down {
-                let recipient = self.recipient(team, host, for_subtree && wish.idle > 0);
-                recipients.push(Recipient {
-                    idle: wish.idle,
-                    jobs: wish.appetite,
-                    is_busy: wish.idle == 0,
-                    ..recipient
-                });
+            // The giver of a fresh gift has probably served the same wishes that stand here.
+            if !seats.has_fresh_gift() || !policy.works || passes_down {
+                let recipient = self.recipient(team, host, for_subtree);
+                recipients.push(Recipient { idle: wish.idle, jobs: wish.appetite, ..recipient });
                 ranks.push(*rank);
             }
         }
         let stock = (!ranks.is_empty()).then(|| Stock::survey(means.queue, means.supply, true));
         let Some(stock) = stock.flatten() else { return false };
-        let own = match self.fresh_gift {
+        let own = match self.has_subtrees_gift {
             // It keeps the shares of the hosts below that have yet to ask.
-            Some(true) => (tree::subtree(roster, place.host).1 as u64)
+            true => (tree::subtree(roster, place.host).1 as u64)
                 .saturating_sub(recipients.iter().map(|to| to.ranks).sum()),
-            _ => (place.seats - usize::from(!policy.works)) as u64,
+            false => (place.seats - usize::from(!policy.works)) as u64,
         };
         let mut shares = stock.shares(policy, own, place.ranks as u64, &recipients);
         let mut served = Vec::new();

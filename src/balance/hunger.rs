@@ -8,8 +8,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::policy::Policy;
 use crate::team::{Team, tree};
 
-/// Before the neighbours, so many hosts anywhere in the job.
-const RANDOM_HOSTS: usize = 3;
+/// Before the neighbours, so many hosts anywhere in the job. A whole family may have nothing.
+const LEAST_RANDOM: usize = 3;
+const MOST_RANDOM: usize = 16;
+/// A host with nothing to give is silent, so the first few are asked within one round trip.
+const FIRST_WAVE: u64 = Policy::TRIP / 3;
 /// Two seats of each neighbour are enough for any one silent rank. Others are asked while the
 /// plan is shorter than this, for the sake of work that only its holder can give.
 const LEAST_SEATS: usize = 2;
@@ -54,7 +57,7 @@ impl Hunger {
             );
         } else {
             plan.extend(self.last_giver.into_iter().chain(parent));
-            plan.extend((0..RANDOM_HOSTS).map(|_| {
+            plan.extend((0..(place.hosts / 4).clamp(LEAST_RANDOM, MOST_RANDOM)).map(|_| {
                 roster.rank_at(
                     (place.host + 1 + below(place.hosts - 1)) % place.hosts,
                     below(place.ranks),
@@ -77,16 +80,6 @@ impl Hunger {
         }
     }
 
-    /// Whom to ask before running dry: the last giver, and each other host in turn.
-    pub fn ahead(&mut self, team: &Team) -> impl Iterator<Item = usize> + use<> {
-        self.spell += 1;
-        let (place, turn) = (team.place(), self.spell as usize);
-        let host = (place.host + 1 + turn % (place.hosts - 1)) % place.hosts;
-        let other =
-            Some(team.roster().rank_at(host, turn)).filter(|&rank| Some(rank) != self.last_giver);
-        self.last_giver.into_iter().chain(other)
-    }
-
     /// The next rank to ask, if it is time. Each wave is twice as large, and twice as late.
     pub fn next(&self, now: u64) -> Option<usize> {
         self.plan.get(self.asked).copied().filter(|_| now >= self.next_wave)
@@ -95,12 +88,13 @@ impl Hunger {
     pub fn note_asked(&mut self, now: u64) {
         self.asked += 1;
         if (self.asked + 1).is_power_of_two() {
-            self.next_wave = now + Policy::TRIP * (self.asked as u64).div_ceil(2);
+            self.next_wave = now + FIRST_WAVE * (self.asked as u64).div_ceil(2);
         }
     }
 
-    pub fn note_giver(&mut self, rank: usize) {
-        self.last_giver = Some(rank);
+    /// Returns the one before.
+    pub fn note_giver(&mut self, rank: usize) -> Option<usize> {
+        self.last_giver.replace(rank)
     }
 
     pub fn forget_giver(&mut self) {

@@ -54,7 +54,9 @@ pub struct Sizes {
 impl Sizes {
     /// However many seats there are, each gets this much, or the whole if that is less.
     const LEAST_SLOTS: usize = 64;
-    const LEAST_BYTES: usize = 16 << 10;
+    const LEAST_RESULTS: usize = 16 << 10;
+    /// A gift must fit in one ring, and should last all of a large host for many callbacks.
+    const LEAST_INPUTS: usize = 128 << 10;
 
     pub fn new(work: Work, options: &Options) -> Sizes {
         match work {
@@ -77,12 +79,12 @@ impl Sizes {
         let among = if seat == 0 && self.work == Work::Tasks { 1 } else { seats };
         RingSize {
             slots: Sizes::part(self.slots, among.div_ceil(4), Sizes::LEAST_SLOTS),
-            bytes: Sizes::part(self.input_bytes, among, Sizes::LEAST_BYTES),
+            bytes: Sizes::part(self.input_bytes, among, Sizes::LEAST_INPUTS),
         }
     }
 
     fn lane(&self, seats: usize) -> usize {
-        Sizes::part(self.result_bytes, seats, Sizes::LEAST_BYTES)
+        Sizes::part(self.result_bytes, seats, Sizes::LEAST_RESULTS)
             .max(4 * RECORD)
             .next_multiple_of(ALIGN)
     }

@@ -16,10 +16,17 @@ const MOVE_BYTE: u64 = 1;
 const PER_SENDER: u64 = 20 * MICROSECOND;
 /// A put and its flush keep the sender for several round trips, which should be a few percent.
 const SHIPPING: u64 = MILLISECOND;
-/// A gift of up to so many bytes is sent without waiting for its receiver, on any MPI.
-const LIGHT: u64 = 2 << 10;
 /// Longer than a busy machine takes to wake a rank, and shorter than a person notices.
 const TURNING_UP: u64 = 20 * MILLISECOND;
+/// Ranks reach a collective call this far apart, and all must come. Standing in for them gains one
+/// core meanwhile, but may then keep them all waiting for the length of a callback.
+const STRAGGLING: u64 = SECOND;
+/// Asking again idles a host for a round trip or two, which should be a small part of a gift's time.
+const WORTH_HALVING: u64 = 10 * TRIP;
+/// A search's last results pass through some tens of ranks, each of which may be in a callback.
+const JOINING: u64 = 30 * TRIP;
+/// Waiting for a letter's receiver may take a millisecond or two, which is a few percent of this.
+const LONG_ABSENCE: u64 = 40 * MILLISECOND;
 /// With this few ranks, the manager's core is worth more than releasing successors promptly.
 const FEW_RANKS: usize = 4;
 
@@ -29,7 +36,7 @@ pub enum Giving {
     /// It and they end up with equal amounts for each rank.
     Evenly,
     /// It is the source of all work, and will be there to ask again: half of their fair share,
-    /// from the front, so that the last items go out singly.
+    /// from the front, so that the last long items go out singly.
     AsSource,
     /// One item for each idle rank, from the front.
     Singly,
@@ -110,13 +117,16 @@ impl Policy {
         self.freight.zip(self.each).is_none_or(|(bytes, each)| each > MOVE_ITEM + bytes * MOVE_BYTE)
     }
 
-    /// Whether a rank asks for another item as it starts its last. Its giver may be in a callback as
-    /// long, and it would otherwise wait for that.
-    pub fn asks_ahead(&self) -> bool {
-        self.works
-            && self.least == 1
-            && self.each.is_some_and(|each| each >= 2 * TRIP)
-            && self.freight.is_some_and(|bytes| bytes <= LIGHT)
+    /// Whether a rank waits for a long letter of results to leave before it starts a callback.
+    /// Otherwise the letter goes on after that.
+    pub fn sees_results_off(each: Option<u64>) -> bool {
+        each.is_none_or(|each| each >= LONG_ABSENCE)
+    }
+
+    /// How long a rank with guests waits without sleeping. A search's results pass through many such
+    /// ranks in turn, and if callbacks are short, waking each would take much of its time.
+    pub fn joining_time(each: Option<u64>) -> u64 {
+        if each.is_some_and(|each| each < 4 * TRIP) { JOINING } else { 0 }
     }
 
     /// How often a host of a job sends results to one rank.
@@ -137,6 +147,7 @@ impl Policy {
             // Until one has been timed, heavy items go only where they start at once.
             Giving::Evenly if self.each.is_none() && self.freight > Some(0) => u64::MAX,
             Giving::Evenly => own + takers.iter().map(|taker| taker.ranks).sum::<u64>(),
+            Giving::AsSource if (4..self.fit(WORTH_HALVING)).contains(&(stock / all)) => all,
             Giving::AsSource => 2 * all,
             Giving::Singly => u64::MAX,
         };
@@ -172,8 +183,9 @@ impl Policy {
             true => active >= ranks as u64 && outlook.all_have_come && !outlook.some_are_idle,
             false => private <= 1 || outlook.all_have_come,
         };
+        let patience = if outlook.wants_some || ranks == 2 { TURNING_UP } else { STRAGGLING };
         if !others_have_work {
-            return outlook.ignored_for >= TURNING_UP
+            return outlook.ignored_for >= patience
                 || (outlook.option == ManagerWorks::Yes && !outlook.wants_some);
         }
         // With one other rank, working can idle no more cores than resting does.
@@ -182,7 +194,7 @@ impl Policy {
         outlook.option == ManagerWorks::Yes
             || (leaves_enough && (ranks <= FEW_RANKS || !outlook.has_graph))
             // Ranks that have not come are not kept waiting.
-            || (outlook.ignored_for >= TURNING_UP && active - private < ranks as u64 - 1)
+            || (outlook.ignored_for >= patience && active - private < ranks as u64 - 1)
     }
 
     /// What the manager may keep to itself while it works.

@@ -103,6 +103,10 @@ impl Queue {
         self.ring.iter().flat_map(Ring::contents).map(|header| header.count).sum()
     }
 
+    pub fn has_published_more_than(&self, batches: u64) -> bool {
+        self.ring.as_ref().is_some_and(|ring| ring.has_more_than(batches as usize))
+    }
+
     /// The items in the other rings, and the first of them.
     pub fn with_mates(&self) -> (u64, Option<Header>) {
         let (mut count, mut head) = (0, None);
@@ -250,6 +254,20 @@ impl Queue {
                 self.push(Batch::new(header, payloads.into()));
                 true
             });
+        }
+    }
+
+    /// Moves the first item of each ring of the host to the backlog, until that has `count`.
+    pub fn skim(&mut self, count: u64) {
+        for seat in [self.seat].into_iter().chain(self.mates()) {
+            let wanted = u64::from(self.private < count);
+            self.ring_of(seat).claim(
+                |_| (End::Front, wanted),
+                |header, payloads| {
+                    self.push(Batch::new(header, payloads.into()));
+                    false
+                },
+            );
         }
     }
 

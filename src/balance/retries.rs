@@ -1,7 +1,9 @@
 //! The last attempt at an item that keeps failing runs elsewhere, since the fault may be the rank's.
 //! A rank whose failures succeed elsewhere stops taking work.
 //!
-//! Some rank always works: the one that succeeded last has had no failure mended since.
+//! Some rank always works: the one that succeeded last has had no failure mended since. But that
+//! one may never ask a stopped rank for what it still holds, so such a rank tries one item now and
+//! then. If that succeeds, it works again; if not, the rank that mends it does.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,11 +12,14 @@ use super::courier::LastTry;
 use super::policy::Policy;
 use crate::team::{Team, tree};
 use crate::transport::Roster;
+use crate::transport::clock::SECOND;
 
 /// So many failures in a row that succeed elsewhere are no accident.
 const PROOF: u32 = 3;
 /// A rank that is failing too passes an attempt on, but not for ever.
 const MOST_HOPS: u8 = 4;
+/// A stopped rank's tries get rarer, until they are this far apart.
+const LONGEST_PAUSE: u64 = SECOND;
 
 #[derive(Default)]
 pub struct Retries {
@@ -25,6 +30,9 @@ pub struct Retries {
     sent: u32,
     mended: u32,
     confirmed: u32,
+    /// For a stopped rank that holds work: since when it has, and whether it may try one item.
+    stuck_since: Option<u64>,
+    is_on_trial: bool,
     /// Spreads attempts over the ranks that are equally good.
     turn: usize,
 }
@@ -50,10 +58,12 @@ impl Retries {
 
     pub fn reset(&mut self) {
         (self.era, self.sent, self.mended, self.confirmed) = (self.era + 1, 0, 0, 0);
+        (self.stuck_since, self.is_on_trial) = (None, false);
     }
 
     pub fn note_failure(&mut self, rank: usize) -> LastTry {
         self.sent += 1;
+        (self.stuck_since, self.is_on_trial) = (None, false);
         LastTry { failed_on: rank, era: self.era, hops: 0 }
     }
 
@@ -72,8 +82,20 @@ impl Retries {
     #[inline]
     pub fn may_take_work(&self) -> bool {
         self.sent == 0
+            || self.is_on_trial
             || !(self.is_broken()
                 || self.sent - self.mended - self.confirmed >= PROOF + self.confirmed)
+    }
+
+    /// For a rank that runs nothing now.
+    pub fn note_idle(&mut self, now: u64, holds_work: impl FnOnce() -> bool) {
+        if self.sent == 0 || !holds_work() {
+            (self.stuck_since, self.is_on_trial) = (None, false);
+        } else if !self.may_take_work() {
+            let pause = Policy::TURNING_UP << self.sent.saturating_sub(PROOF).min(u32::BITS);
+            self.is_on_trial =
+                now >= *self.stuck_since.get_or_insert(now) + pause.min(LONGEST_PAUSE);
+        }
     }
 
     pub fn hold(&mut self, attempt: LastTry, batch: Batch, since: u64) {

@@ -141,14 +141,8 @@ impl Returns {
                 Shipment::One(record, payload) => Arrival::One(record, Ok(payload)),
             });
         }
-        let (roster, host) = (team.roster(), team.roster().host_of(owner));
-        let has_dock = self.tag == Tag::TaskReturns
-            && host != team.place().host
-            && roster.leader(host) == owner;
-        match (&shipment, self.waiting.back_mut(), team.link().window()) {
-            (Shipment::Records(records), _, Some(window))
-                if has_dock && dock::deliver(window, owner, records) => {}
-            (Shipment::Records(records), Some((to, Shipment::Records(last))), _)
+        match (&shipment, self.waiting.back_mut()) {
+            (Shipment::Records(records), Some((to, Shipment::Records(last))))
                 if *to == owner && last.len() < ARENA =>
             {
                 last.extend_from_slice(records)
@@ -156,6 +150,14 @@ impl Returns {
             _ => self.waiting.push_back((owner, shipment)),
         }
         self.send_waiting(team);
+    }
+
+    /// Says whether the records could be put in their owner's dock.
+    fn dock(&self, team: &Team, owner: usize, records: &[u8]) -> bool {
+        let (roster, window) = (team.roster(), team.link().window());
+        self.tag == Tag::TaskReturns
+            && roster.leader(roster.host_of(owner)) == owner
+            && window.is_some_and(|window| dock::deliver(window, owner, records))
     }
 
     fn send_waiting(&mut self, team: &Team) {
@@ -194,7 +196,8 @@ impl Returns {
         let interval = Policy::shipping_interval(place.hosts);
         // Mates are likely to look sooner than this rank, unless all callbacks are very long.
         let next_look = now.saturating_add(back.saturating_sub(now) / place.seats as u64);
-        if place.hosts == 1 || next_look < seats.shipped_at() + interval {
+        let due = seats.shipped_at() + interval;
+        if place.hosts == 1 || next_look < due {
             return shipped;
         }
         let mut loads: Vec<(usize, Vec<u8>)> = Vec::new();
@@ -210,7 +213,10 @@ impl Returns {
         }
         for (owner, records) in loads.into_iter().filter(|(_, records)| !records.is_empty()) {
             seats.set_shipped_at(now);
-            self.send(team, owner, Shipment::Records(records));
+            // A put keeps both ends for several round trips, so what leaves early goes by letter.
+            if now < due || !self.dock(team, owner, &records) {
+                self.send(team, owner, Shipment::Records(records));
+            }
             shipped = true;
         }
         shipped

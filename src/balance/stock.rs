@@ -1,6 +1,6 @@
 //! What a host has to give, and how it is cut into hands.
 
-use super::batch::{AT_HOME, Batch, JOB, SINGLY};
+use super::batch::{AT_HOME, Batch, JOB, OF_GUEST, SINGLY};
 use super::policy::{Giving, Policy, Taker};
 use super::queue::Queue;
 use crate::host::{End, Header};
@@ -34,9 +34,9 @@ pub struct Recipient {
     pub ranks: u64,
     pub idle: u64,
     pub jobs: u64,
+    /// Of a search. More of its ranks will be idle by the time that they arrive.
+    pub parts: u64,
     pub bytes: u64,
-    /// It is in a callback, and takes only as many items as `jobs`.
-    pub is_busy: bool,
 }
 
 impl Recipient {
@@ -44,7 +44,7 @@ impl Recipient {
     fn most(&self, header: &Header) -> u64 {
         let fitting = self.bytes.checked_div(header.size).unwrap_or(u64::MAX);
         match header {
-            _ if self.is_busy => self.jobs,
+            _ if header.has(OF_GUEST) => self.idle.max(self.parts.min(fitting)),
             _ if header.has(SINGLY) => self.idle,
             _ if header.has(JOB) => self.jobs.min(fitting).max(self.idle),
             _ => fitting.max(self.idle),
@@ -59,6 +59,7 @@ impl Recipient {
             let room = Recipient {
                 idle: self.idle.saturating_sub(items),
                 jobs: self.jobs.saturating_sub(jobs),
+                parts: self.parts.saturating_sub(jobs),
                 bytes: self.bytes.saturating_sub(bytes),
                 ..*self
             };
@@ -69,7 +70,7 @@ impl Recipient {
                 return rest;
             }
             (items, bytes) = (items + header.count, bytes + header.count * header.size);
-            jobs += if header.has(JOB) || self.is_busy { header.count } else { 0 };
+            jobs += if header.has(JOB) { header.count } else { 0 };
         }
         Vec::new()
     }
@@ -160,6 +161,13 @@ impl<'a> Stock<'a> {
 
     /// Brings the host's first `count` items into the backlog.
     fn gather_front(&mut self, count: u64) {
+        // Each rank's oldest part of a search has more beneath it than all of its others.
+        if self.head.has(OF_GUEST) && self.with_mates > 0 {
+            self.queue.skim(count);
+            if self.queue.private() >= count {
+                return;
+            }
+        }
         let mut due = count;
         let mut wanted = |header: &Header| {
             let count = header.count.min(due);

@@ -177,7 +177,8 @@ pub extern "C" fn dole_loop_begin_gather(d: *mut dole_distributor, begin: i64, e
 }
 
 /// Not collective. Gives the next chunk, which is then this rank's to compute. False when there is
-/// none, when the loop has been stopped, or on an error.
+/// none, when the loop has been stopped, or on an error. With several hosts or with outputs, it is
+/// false only once every rank has run dry or called dole_loop_end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dole_loop_next(
     d: *mut dole_distributor,

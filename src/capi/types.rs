@@ -101,7 +101,8 @@ pub type dole_task_fn = Option<
 pub struct dole_result {
     pub id: dole_id,
     pub kind: dole_kind,
-    /// DOLE_OK, DOLE_DROPPED, DOLE_ERR_TASK, DOLE_ERR_CANCELLED or DOLE_ERR_MEMORY.
+    /// DOLE_OK, DOLE_DROPPED, DOLE_ERR_TASK, DOLE_ERR_CANCELLED, DOLE_ERR_MEMORY; or
+    /// DOLE_ERR_ARGUMENT, if it named a definition that rank 0 lacks.
     pub status: i32,
     /// What a failed callback returned.
     pub code: i32,

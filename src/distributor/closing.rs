@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
-use super::Distributor;
+use super::{Distributor, UNHEEDED_SIGNAL};
 use crate::collective::{Call, DESTROY};
 use crate::error::Result;
 use crate::observe;
@@ -64,6 +65,13 @@ impl Distributor {
         let drained = team.check_whole().and_then(|()| team::drain(team));
         // The journal's lock goes before any rank can return and create another distributor.
         self.close_journal();
+        let deadline = &self.context.deadline;
+        if self.signal.take().is_some()
+            && deadline.is_asked_to_stop()
+            && !deadline.has_stopped_work()
+        {
+            UNHEEDED_SIGNAL.fetch_or(self.environment.sets("stop_on"), Relaxed);
+        }
         if drained.is_err() {
             self.context.team.announce_departure();
             return Ok(());

@@ -3,6 +3,8 @@
 mod closing;
 mod opening;
 
+use std::sync::atomic::AtomicBool;
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::collective::{Argument, Call, STAND_IN};
@@ -16,6 +18,10 @@ use crate::rank::Tasks;
 use crate::resume::Numbering;
 use crate::team::Vote;
 use crate::transport::SignalGuard;
+
+/// `DOLE_OPTIONS` speaks of the whole job. So its signal, if that came too late to stop any of one
+/// distributor's work, stops the next.
+static UNHEEDED_SIGNAL: AtomicBool = AtomicBool::new(false);
 
 pub struct Distributor {
     pub context: Context,

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::Distributor;
+use super::{Distributor, UNHEEDED_SIGNAL};
 use crate::collective::{Call, differing_arguments};
 use crate::compose::Definitions;
 use crate::context::{Context, Note};
@@ -102,6 +102,9 @@ impl Distributor {
         let (numbering, file_number) = (numbered.map(Numbering::begin), FileNumber::next());
         let mut recorder = Recorder::new();
         recorder.share_trace_among(place.ranks);
+        if environment.sets("stop_on") && UNHEEDED_SIGNAL.swap(false, Relaxed) {
+            stop.store(true, Relaxed);
+        }
         let definitions = Definitions::new(place.ranks);
         let context = Context {
             team: Rc::new(team),

@@ -241,6 +241,14 @@ impl<M: Memory> Ring<M> {
         Some(self.published[n].header.of_steps(steps_left(word)))
     }
 
+    /// For the publisher: whether more than so many of its batches have items left.
+    pub fn has_more_than(&self, count: usize) -> bool {
+        let is_open = |batch: &&Published| {
+            !steps_left(self.memory.load(batch.slot + CLAIM, Relaxed)).is_empty()
+        };
+        self.published.range(self.spent..).filter(is_open).nth(count).is_some()
+    }
+
     /// For the publisher: claims the first items of its batch nearest to `end`, as many as `wanted`
     /// asks for given what is left of it, and appends their payloads.
     #[inline(always)]

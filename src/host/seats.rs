@@ -11,6 +11,8 @@ const ASKER: usize = 8;
 const DEMAND: usize = LINE;
 /// About how long a callback takes.
 const PACE: usize = LINE + 8;
+/// Set from a gift to the host until one of its callbacks ends.
+const FRESH_GIFT: usize = LINE + 16;
 /// When results last left for another host.
 const SHIPPED: usize = 2 * LINE;
 /// The requests that were served last, so that two ranks do not serve the same.
@@ -94,6 +96,18 @@ impl<M: Memory> Seats<M> {
     pub fn set_pace(&self, each: u64) {
         if self.pace().is_none_or(|shared| shared.abs_diff(each) > each / 2) {
             self.0.store(PACE, each.max(1), Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn has_fresh_gift(&self) -> bool {
+        self.0.load(FRESH_GIFT, Relaxed) == 1
+    }
+
+    #[inline]
+    pub fn set_fresh_gift(&self, is_fresh: bool) {
+        if self.has_fresh_gift() != is_fresh {
+            self.0.store(FRESH_GIFT, is_fresh.into(), Relaxed);
         }
     }
 

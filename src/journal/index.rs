@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::reader::Location;
@@ -41,11 +42,11 @@ pub struct Index {
     /// Positions in those lists.
     named: HashMap<(LoopForm, LoopName), SmallVec<[usize; 2]>>,
     /// Newest first.
-    endings: HashMap<Identity, SmallVec<[RecordedEnding; 1]>>,
+    endings: FxHashMap<Identity, SmallVec<[RecordedEnding; 1]>>,
     /// For each series that is not its family's newest, that one.
-    families: HashMap<Series, Series>,
-    endings_of_family: HashMap<Series, u64>,
-    superseded: HashSet<Series>,
+    families: FxHashMap<Series, Series>,
+    endings_of_family: FxHashMap<Series, u64>,
+    superseded: FxHashSet<Series>,
 }
 
 impl Index {
@@ -71,6 +72,11 @@ impl Index {
         self.endings.get(&identity).map_or(&[], SmallVec::as_slice)
     }
 
+    /// How many tasks have a record.
+    pub fn tasks(&self) -> usize {
+        self.endings.len()
+    }
+
     pub fn endings_in(&self, family: Series) -> u64 {
         self.endings_of_family.get(&family).copied().unwrap_or(0)
     }
@@ -89,7 +95,7 @@ pub struct IndexBuilder {
     /// With its generation and executable.
     pub program: Option<(u64, u128, Location)>,
     pieces: HashMap<(LoopForm, LoopName, Series), Vec<Piece>>,
-    endings: HashMap<Identity, SmallVec<[RecordedEnding; 1]>>,
+    endings: FxHashMap<Identity, SmallVec<[RecordedEnding; 1]>>,
     /// Leads from a series towards its family's newest.
     newer: HashMap<Series, Series>,
     differences: Vec<(Series, Series)>,
@@ -145,6 +151,13 @@ impl IndexBuilder {
         for series in Vec::from_iter(self.newer.keys().copied()) {
             index.families.insert(series, self.family(series));
         }
+        let retracted: HashSet<Series> = self
+            .differences
+            .iter()
+            .filter(|(newer, older)| newer == older)
+            .map(|pair| pair.0)
+            .collect();
+        self.pieces.retain(|(.., series), _| !retracted.contains(series));
         for (newer, older) in self.differences {
             if newer > index.family(older) {
                 index.superseded.insert(index.family(older));

@@ -1,6 +1,6 @@
 //! Results on disk. This module stores and finds records; `resume` decides which to use.
 //!
-//! `docs/journal.md` specifies the format. No byte of a record is ever changed or removed, which is
+//! `docs/journal-format.md` specifies the format. No byte of a record is ever changed or removed, which is
 //! why neither an error nor a second job can destroy one.
 
 mod folder;

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
+
 use super::folder::file_path;
 use super::format::HEAD;
 use super::{cannot, damaged};
@@ -36,13 +38,13 @@ impl Location {
 pub struct Reader {
     files: Files,
     /// By file and number. Each holds twice `BLOCK_SIZE`, so a small body lies within one.
-    blocks: HashMap<(u32, u64), Vec<u8>>,
+    blocks: FxHashMap<(u32, u64), Vec<u8>>,
 }
 
 impl Reader {
     pub fn new(folder: &Path) -> Self {
         let files = Files { folder: folder.to_owned(), open: HashMap::new() };
-        Self { files, blocks: HashMap::new() }
+        Self { files, blocks: FxHashMap::default() }
     }
 
     /// Replaces the contents of `into` with the user's bytes of a body.

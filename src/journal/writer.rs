@@ -10,7 +10,7 @@ use super::folder::{Appender, Folder, file_path};
 use super::subject::Subject;
 use crate::error::{Error, Result};
 
-const BUFFER_SIZE: usize = 4 << 20;
+const BUFFER_SIZE: usize = 1 << 20;
 const WRITE_INTERVAL: u64 = 500_000_000;
 /// A write outlives a killed process; only a host's crash calls for a sync, which can be slow.
 const SYNC_INTERVAL: u64 = 10_000_000_000;
@@ -61,12 +61,9 @@ impl Writer {
     pub fn record(&mut self, subject: &Subject, bytes: &[u8]) {
         let (front, foot) = subject.wrap(bytes);
         self.buffer.extend_from_slice(&front);
-        if bytes.len() < BUFFER_SIZE {
+        if self.buffer.len() + bytes.len() < BUFFER_SIZE {
             self.buffer.extend_from_slice(bytes);
             self.buffer.extend_from_slice(&foot);
-            if self.buffer.len() >= BUFFER_SIZE {
-                self.write_buffer_then(&[]);
-            }
         } else {
             self.write_buffer_then(&[bytes, &foot]);
         }

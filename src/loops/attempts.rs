@@ -8,6 +8,7 @@ use super::census::PAST_DEADLINE;
 use super::run::{Running, SpanEnd};
 use crate::balance::{Batch, Header};
 use crate::context::Context;
+use crate::error::Result;
 
 /// Calls `body` for each of `count` items until one fails or they turn slow, and returns how many
 /// it has called it for, and the last code. It reads the coarse clock after every `stretch`.
@@ -35,6 +36,11 @@ pub fn run_each(
     }
 }
 
+/// For items that any rank can run as they are.
+pub fn no_input() -> Result<Bytes> {
+    Ok(Bytes::new())
+}
+
 /// Reruns a callback that returned `code` for `items` while it fails and has retries left. The
 /// last of those is another rank's, which gets the `input`, if there is one.
 #[inline]
@@ -43,7 +49,7 @@ pub fn retry(
     items: Range<u64>,
     code: i32,
     again: impl FnMut() -> i32,
-    input: impl FnOnce() -> Bytes,
+    input: impl FnOnce() -> Result<Bytes>,
 ) -> SpanEnd {
     if code != 0 || running.run.hand().attempt().is_some() {
         return retry_slowly(running, items, code, again, input);
@@ -58,7 +64,7 @@ fn retry_slowly(
     items: Range<u64>,
     mut code: i32,
     mut again: impl FnMut() -> i32,
-    input: impl FnOnce() -> Bytes,
+    input: impl FnOnce() -> Result<Bytes>,
 ) -> SpanEnd {
     let (team, mut retries) = (&running.context.team, running.context.options.retries);
     if let Some(attempt) = running.run.hand().attempt() {
@@ -81,10 +87,8 @@ fn retry_slowly(
         if left == 0 && running.context.team.place().ranks > 1 {
             let (claimed, count) = (*running.run.hand().header(), items.end - items.start);
             let header = Header { first: items.start, count, flags: 0, ..claimed };
-            running
-                .gear
-                .balancer
-                .retry_elsewhere(&running.context.team, Batch::new(header, input()));
+            let batch = input().map_or(Batch::lost(header), |input| Batch::new(header, input));
+            running.gear.balancer.retry_elsewhere(&running.context.team, batch);
             return SpanEnd::Unfinished;
         }
         code = again();

@@ -97,7 +97,9 @@ impl Running<'_> {
         while let Some(journal) = &mut self.context.journal {
             let (journal, now) = (journal.get_mut(), self.context.team.now());
             match journal.next_restored(&mut bytes) {
-                Ok(Some(items)) => work.restore(items, &bytes, &mut self.gear.delivery),
+                Ok(Some(items)) => work
+                    .restore(items, &bytes, &mut self.gear.delivery)
+                    .unwrap_or_else(|error| self.fail(error)),
                 ended => {
                     let counts = journal.loop_counts();
                     ended.and(journal.end_loop(now)).unwrap_or_else(|error| self.fail(error));
@@ -129,10 +131,20 @@ impl Running<'_> {
         Ok(())
     }
 
+    /// Collective: fails on every rank if the `tally` shows that one has an error of Dole's own.
+    pub fn share_fault(&mut self, tally: &Vote) -> Result<()> {
+        if tally.flags & HAS_FAULT == 0 {
+            return Ok(());
+        }
+        let own = self.run.account().fault.take().map_or(Ok(()), Err);
+        let call = Call::named(self.run.terms().shape.name);
+        call.agree(&self.context.team, own, Vote::default()).map(drop)
+    }
+
     /// Collective: the loop's outcome. Only the manager knows all that is `left`, and `restored`.
     fn conclude(
         &mut self,
-        Vote { flags, .. }: Vote,
+        tally @ Vote { flags, .. }: Vote,
         left: u64,
         restored: u64,
     ) -> Result<Result<()>> {
@@ -144,12 +156,10 @@ impl Running<'_> {
             progress.set_restored(restored);
             progress.finish(team.now(), (self.gear.pulses.counts().0 + restored).min(items), items);
         }
-        let account = self.run.account();
-        if flags & HAS_FAULT != 0 {
-            let own = account.fault.take().map_or(Ok(()), Err);
-            return Ok(Call::named(shape.name).agree(team, own, Vote::default()).map(drop));
+        if let Err(error) = self.share_fault(&tally) {
+            return Ok(Err(error));
         }
-        let mut outcome = Ok(());
+        let (team, account, mut outcome) = (&self.context.team, self.run.account(), Ok(()));
         if flags & HAS_FAILURES != 0 {
             if let Err(error) = account.failures.agree_on_room(self.context, shape.name, is_owned) {
                 return Ok(Err(error));
@@ -167,10 +177,10 @@ impl Running<'_> {
             let cause = self.context.deadline.cause(&self.context.options);
             let error = Status::Deadline
                 .because(format!("{cause} with {left} of the loop's {items} {noun} not run"));
-            let work = if is_journalled || is_owned {
-                Stopped::JournalledLoop
-            } else {
-                Stopped::OtherLoop
+            let work = match is_journalled {
+                _ if is_owned => Stopped::OwnedItems,
+                true => Stopped::JournalledLoop,
+                false => Stopped::OtherLoop,
             };
             self.context.deadline.note_stopped_work(team);
             return team::broadcast(team, || self.context.explain(Err(error), work));

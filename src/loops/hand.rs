@@ -99,11 +99,6 @@ impl Hand {
         self.positions.is_empty()
     }
 
-    #[inline]
-    pub fn len(&self) -> u64 {
-        self.positions.end - self.positions.start
-    }
-
     pub fn clear(&mut self) {
         self.positions = 0..0;
     }

@@ -6,7 +6,7 @@ use super::census::Share;
 use super::delivery::Delivery;
 use super::outbox::Keeper;
 use crate::balance::{Returns, Supply};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::pulse::Pulses;
 use crate::resume::Pass;
 use crate::team::Team;
@@ -19,7 +19,9 @@ pub trait Harvest: Keeper + Supply {
     fn release(&mut self, _: &mut Delivery, _: Option<&mut Pulses>) {}
 
     /// On the manager: takes results from the journal.
-    fn restore(&mut self, _items: Range<u64>, _bytes: &[u8], _: &mut Delivery) {}
+    fn restore(&mut self, _items: Range<u64>, _bytes: &[u8], _: &mut Delivery) -> Result<()> {
+        Ok(())
+    }
 
     /// Joins two values for the journal, and says whether it could.
     fn join(&mut self, _into: &mut [u8], _from: &[u8]) -> bool {

@@ -14,7 +14,7 @@ use super::{Gear, Loops};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
 use crate::error::{Result, Status, fail};
-use crate::team::Vote;
+use crate::team::{self, Vote};
 
 /// A flag of the closing vote: the rank means to end the loop.
 const ENDS: u64 = 2;
@@ -65,10 +65,13 @@ impl Iteration {
                 Err(error) => running.fail(error),
             }
         } else if running.run.terms().is_journalled {
-            running
+            let outputs = self.sums.program();
+            let size = outputs.saved_bytes(items.clone());
+            let added = running
                 .gear
                 .pulses
-                .add(items.clone(), true, |into| self.sums.program().save(items, into));
+                .add(items.clone(), (size, true), |into| outputs.save(items, into));
+            added.unwrap_or_else(|error| running.fail(error));
         }
         running.restart_clock();
     }
@@ -102,10 +105,12 @@ impl Iteration {
             gear.delivery.start(&context.team, Audience { ranks, beyond_the_managers_host: true });
             let running = &mut Running { context, gear, run: &mut self.run };
             for rows in outputs.take_filled() {
-                outputs.post(rows, &mut running.gear.delivery);
+                let posted = outputs.post(rows, &mut running.gear.delivery);
+                posted.unwrap_or_else(|error| running.fail(error));
                 running.wait_for_readers(outputs)?;
             }
-            running.deliver_again(outputs)?;
+            let tally = running.deliver_again(outputs)?;
+            running.share_fault(&tally)?;
         }
         if outputs.value_bytes() > 0 {
             self.sums
@@ -252,6 +257,13 @@ impl Loops {
             ..Vote::default()
         };
         let tally = context.agree(call, own, vote)?;
+        if tally.sums[0] > 0 && open.run.terms().is_journalled {
+            // Nothing tells which of the chunks that were recorded as done is at fault.
+            let retract = || {
+                context.journal.as_ref().expect("the manager has it").borrow_mut().retract_loop()
+            };
+            team::broadcast(&context.team, retract)??;
+        }
         if tally.sums[0] > 0
             && outcome.as_ref().err().is_none_or(|error| error.status == Status::Cancelled)
         {

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
-
 use super::Loops;
-use super::attempts::{retry, run_each};
+use super::attempts::{no_input, retry, run_each};
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::outbox::{Fragment, Keeper};
@@ -61,21 +59,24 @@ impl<'a> MapResults<'a> {
             .array
             .as_deref()
             .map_or_else(|| &self.scratch[..span.len()], |all| &all[span.clone()]);
+        let mut outcome = self.queue(items.clone(), bytes, &mut running.gear.delivery);
         if running.run.terms().is_journalled {
-            running.gear.pulses.add(items.clone(), true, |into| into.extend_from_slice(bytes));
+            let write = |into: &mut Vec<u8>| into.extend_from_slice(bytes);
+            outcome = outcome.and(running.gear.pulses.add(items, (bytes.len(), true), write));
         }
-        self.queue(items, bytes, &mut running.gear.delivery);
+        outcome.unwrap_or_else(|error| running.fail(error));
     }
 
     #[inline]
-    fn queue(&self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
+    fn queue(&self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) -> Result<()> {
         match (delivery.publishes(), &self.array) {
             (false, _) => {}
             (true, Some(_)) => {
                 delivery.outbox().add_from_array(items.clone(), self.bytes_of(&items))
             }
-            (true, None) => delivery.outbox().add_copy(items, bytes),
+            (true, None) => delivery.outbox().add_copy(items, bytes)?,
         }
+        Ok(())
     }
 
     fn manner(&self, body: Body) -> Manner<'static> {
@@ -107,12 +108,12 @@ impl Keeper for MapResults<'_> {
 impl Supply for MapResults<'_> {}
 
 impl Harvest for MapResults<'_> {
-    fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
+    fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) -> Result<()> {
         let span = self.bytes_of(&items);
         if let Some(array) = &mut self.array {
             array[span].copy_from_slice(bytes);
         }
-        self.queue(items, bytes, delivery);
+        self.queue(items, bytes, delivery)
     }
 }
 
@@ -157,7 +158,7 @@ impl Loops {
                     &mut call,
                 );
                 let end = items.start + count as u64;
-                let ending = retry(running, end - 1..end, code, || call(count - 1), Bytes::new);
+                let ending = retry(running, end - 1..end, code, || call(count - 1), no_input);
                 results
                     .publish(items.start..end - u64::from(ending != SpanEnd::Succeeded), running);
                 running.finished(items.start..end, end - 1..end, ending);
@@ -185,7 +186,7 @@ impl Loops {
                 let Some(room) = room(running, results, &items) else { return };
                 let mut call =
                     || body(shape.index_of(items.start), shape.index_of(items.end), room);
-                let ending = retry(running, items.clone(), call(), call, Bytes::new);
+                let ending = retry(running, items.clone(), call(), call, no_input);
                 if ending == SpanEnd::Succeeded {
                     results.publish(items.clone(), running);
                 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::error::{Result, try_copy};
 use crate::host::{PACKET, Packet};
 
 /// Precedes `length` bytes of the result of `count` items from `first`, starting `offset` in.
@@ -91,18 +92,19 @@ impl Outbox {
     }
 
     /// Copies results that will be overwritten, joining them to those before if they follow on.
-    pub fn add_copy(&mut self, items: Range<u64>, bytes: &[u8]) {
+    pub fn add_copy(&mut self, items: Range<u64>, bytes: &[u8]) -> Result<()> {
         match self.entries.back_mut() {
             Some(Consignment { items: last, source: Payload::Held(held) })
-                if last.end == items.start && held.len() < PACKET =>
+                if last.end == items.start && held.len() + bytes.len() <= 2 * PACKET =>
             {
                 held.extend_from_slice(bytes);
                 last.end = items.end;
                 self.waiting += bytes.len();
                 self.held += bytes.len();
             }
-            _ => self.add_whole(items, bytes.to_vec()),
+            _ => self.add_whole(items, try_copy(bytes)?),
         }
+        Ok(())
     }
 
     pub fn add_whole(&mut self, items: Range<u64>, bytes: Vec<u8>) {

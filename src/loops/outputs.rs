@@ -215,14 +215,16 @@ impl Outputs {
         std::mem::take(&mut self.chunks).into_iter().flat_map(runs)
     }
 
-    pub(super) fn post(&mut self, rows: Range<u64>, delivery: &mut Delivery) {
+    pub(super) fn post(&mut self, rows: Range<u64>, delivery: &mut Delivery) -> Result<()> {
         let bytes = self.bytes_of(&rows);
         if self.plain_array().is_some() {
-            return delivery.outbox().add_from_array(rows, bytes);
+            delivery.outbox().add_from_array(rows, bytes);
+            return Ok(());
         }
-        let mut copy = Vec::with_capacity(bytes.len());
+        let mut copy = try_allocate(bytes.len())?;
         self.visit(bytes, |piece| copy.extend_from_slice(piece));
         delivery.outbox().add_whole(rows, copy);
+        Ok(())
     }
 }
 
@@ -235,6 +237,10 @@ impl Joinable for Outputs {
 
     fn save(&mut self, items: Range<u64>, into: &mut Vec<u8>) {
         self.visit(self.bytes_of(&self.rows_of(items)), |piece| into.extend_from_slice(piece));
+    }
+
+    fn saved_bytes(&self, items: Range<u64>) -> usize {
+        self.bytes_of(&self.rows_of(items)).len()
     }
 
     fn restore(&mut self, items: Range<u64>, saved: &[u8]) {

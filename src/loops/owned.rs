@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Loops;
-use super::attempts::{retry, run_each};
+use super::attempts::{no_input, retry, run_each};
 use super::census::Share;
 use super::delivery::Audience;
 use super::failures::Failure;
@@ -20,7 +20,7 @@ use super::terms::Terms;
 use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
-use crate::error::{Error, Result, try_allocate};
+use crate::error::{Error, Result, try_allocate, try_copy};
 use crate::observe::{Label, Progress};
 use crate::options::Schedule;
 use crate::team::{Team, Vote};
@@ -109,13 +109,9 @@ impl Keeper for Owned<'_> {
 impl Supply for Owned<'_> {
     fn load(&mut self, batch: &mut Batch) {
         let inputs = self.own.inputs(&batch.header.tickets());
-        *batch = match try_allocate(inputs.len()) {
-            Ok(mut copy) => {
-                copy.extend_from_slice(inputs);
-                Batch::new(Header { flags: 0, ..batch.header }, copy.into())
-            }
-            Err(_) => Batch::lost(Header { flags: 0, ..batch.header }),
-        };
+        let header = Header { flags: 0, ..batch.header };
+        *batch =
+            try_copy(inputs).map_or(Batch::lost(header), |copy| Batch::new(header, copy.into()));
     }
 }
 
@@ -173,12 +169,11 @@ fn run_items(
         }
     };
     let items = first + last.start as u64..first + last.end as u64;
-    let input = (code != 0 && size > 0)
-        .then(|| Bytes::copy_from_slice(arrays.inputs(&(last.start as u64..last.end as u64))));
-    (
-        items.clone(),
-        retry(running, items, code, || call(arrays, last.clone()), || input.unwrap_or_default()),
-    )
+    let input = match code != 0 && size > 0 && running.context.options.retries > 0 {
+        true => try_copy(arrays.inputs(&(last.start as u64..last.end as u64))).map(Bytes::from),
+        false => no_input(),
+    };
+    (items.clone(), retry(running, items, code, || call(arrays, last.clone()), || input))
 }
 
 /// Runs items of another rank's, and sends it their results.
@@ -294,7 +289,7 @@ impl Loops {
             entered,
         };
         let progress = (options.progress && place.is_manager())
-            .then(|| Progress::new(&format!("balance {ordinal}"), began, 0));
+            .then(|| Progress::new(&format!("balance {ordinal}"), began));
         let stretch = (!takes_ranges).then(|| stretch(context, each));
         let work = &mut Owned { own: own?, fault: None };
         let callback = matches!(work.own.buffers, Buffers::InPlace(_)).into();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Loops;
-use super::attempts::retry;
+use super::attempts::{no_input, retry};
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::joins::{Joins, Node};
@@ -39,6 +39,10 @@ pub trait Joinable {
     /// Appends what else the journal records of some items.
     fn save(&mut self, _items: Range<u64>, _into: &mut Vec<u8>) {}
 
+    fn saved_bytes(&self, _items: Range<u64>) -> usize {
+        0
+    }
+
     fn restore(&mut self, _items: Range<u64>, _saved: &[u8]) {}
 }
 
@@ -69,7 +73,7 @@ impl<J: Joinable> Combiner<J> {
 
 pub struct Sums<J> {
     size: usize,
-    joiner: Combiner<J>,
+    combiner: Combiner<J>,
     /// What this rank has computed and not handed over.
     own: Joins,
     /// On the manager: all that has been handed over, and values that have partly arrived.
@@ -84,7 +88,7 @@ impl<J: Joinable> Sums<J> {
     pub fn new(context: &Context, size: usize, program: J) -> Self {
         Sums {
             size,
-            joiner: Combiner { program, note: context.note.clone(), complaint: None },
+            combiner: Combiner { program, note: context.note.clone(), complaint: None },
             own: Joins::default(),
             all: context.team.place().is_manager().then(Joins::default),
             arriving: BTreeMap::new(),
@@ -94,7 +98,7 @@ impl<J: Joinable> Sums<J> {
     }
 
     pub fn program(&mut self) -> &mut J {
-        &mut self.joiner.program
+        &mut self.combiner.program
     }
 
     /// A rank holds at least a block's value and the one it is combined with.
@@ -111,15 +115,15 @@ impl<J: Joinable> Sums<J> {
 
     /// None once the loop has a fault, which a lack of room is.
     fn buffer_or_fault(&mut self) -> Option<Vec<u8>> {
-        if self.joiner.complaint.is_some() {
+        if self.combiner.complaint.is_some() {
             return None;
         }
-        try_allocate(self.size).map_err(|error| self.joiner.complaint = Some(error)).ok()
+        try_allocate(self.size).map_err(|error| self.combiner.complaint = Some(error)).ok()
     }
 
     fn hand_over(&mut self, node: Node, delivery: &mut Delivery) {
         match &mut self.all {
-            Some(all) => all.insert(node, &mut |into, from| self.joiner.combine(into, from)),
+            Some(all) => all.insert(node, &mut |into, from| self.combiner.combine(into, from)),
             None if self.size == 0 => {}
             None => delivery.outbox().add_whole(node.first..node.first + node.count, node.value),
         }
@@ -127,10 +131,12 @@ impl<J: Joinable> Sums<J> {
 
     fn record(&mut self, node: &Node, pulses: &mut Pulses) {
         let items = node.first..node.first + node.count;
-        pulses.add(items.clone(), false, |into| {
-            self.joiner.program.save(items, into);
+        let size = self.combiner.program.saved_bytes(items.clone()) + node.value.len();
+        let added = pulses.add(items.clone(), (size, false), |into| {
+            self.combiner.program.save(items, into);
             into.extend_from_slice(&node.value);
         });
+        self.combiner.complaint = self.combiner.complaint.take().or(added.err());
     }
 
     /// Takes the value of a block that has succeeded.
@@ -145,7 +151,7 @@ impl<J: Joinable> Sums<J> {
             }
             return;
         }
-        self.own.insert(node, &mut |into, from| self.joiner.combine(into, from));
+        self.own.insert(node, &mut |into, from| self.combiner.combine(into, from));
         if self.own.len() > MOST_OWN_NODES.min(MOST_OWN_BYTES / self.size.max(1)).max(8) {
             let pulses = running.run.terms().is_journalled.then_some(&mut running.gear.pulses);
             self.release(&mut running.gear.delivery, pulses);
@@ -158,10 +164,10 @@ impl<J: Joinable> Sums<J> {
         // Its spare buffers make room for the total's copies.
         self.own = Joins::default();
         team::broadcast(team, || {
-            self.joiner.complaint.clone().map_or(Ok(()), Err)?;
-            let combine = &mut |into: &mut [u8], from: &[u8]| self.joiner.combine(into, from);
+            self.combiner.complaint.clone().map_or(Ok(()), Err)?;
+            let combine = &mut |into: &mut [u8], from: &[u8]| self.combiner.combine(into, from);
             let total = self.all.take().and_then(|mut all| all.total(combine));
-            self.joiner.complaint.clone().map_or(Ok(total.map(Bytes::from)), Err)
+            self.combiner.complaint.clone().map_or(Ok(total.map(Bytes::from)), Err)
         })?
     }
 }
@@ -179,7 +185,7 @@ impl<J: Joinable> Keeper for Sums<J> {
         match &mut self.all {
             Some(all) if offset + length == self.size as u64 => all
                 .insert(Node { first, count, value }, &mut |into, from| {
-                    self.joiner.combine(into, from)
+                    self.combiner.combine(into, from)
                 }),
             _ => _ = self.arriving.insert(first, value),
         }
@@ -196,16 +202,16 @@ impl<J: Joinable> Harvest for Sums<J> {
     fn release(&mut self, delivery: &mut Delivery, mut pulses: Option<&mut Pulses>) {
         for node in self.own.drain() {
             // What was combined wrongly must not reach the journal.
-            if let (Some(pulses), None) = (&mut pulses, &self.joiner.complaint) {
+            if let (Some(pulses), None) = (&mut pulses, &self.combiner.complaint) {
                 self.record(&node, pulses);
             }
             self.hand_over(node, delivery);
         }
     }
 
-    fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) {
+    fn restore(&mut self, items: Range<u64>, bytes: &[u8], delivery: &mut Delivery) -> Result<()> {
         let (saved, value) = bytes.split_at(bytes.len() - self.size);
-        self.joiner.program.restore(items.clone(), saved);
+        self.combiner.program.restore(items.clone(), saved);
         if self.size > 0
             && let Some(mut copy) = self.buffer_or_fault()
         {
@@ -215,15 +221,16 @@ impl<J: Joinable> Harvest for Sums<J> {
                 delivery,
             );
         }
+        Ok(())
     }
 
     fn join(&mut self, into: &mut [u8], from: &[u8]) -> bool {
-        self.joiner.combine(into, from);
-        self.joiner.complaint.is_none()
+        self.combiner.combine(into, from);
+        self.combiner.complaint.is_none()
     }
 
     fn fault(&mut self) -> Option<Error> {
-        self.joiner.complaint.clone()
+        self.combiner.complaint.clone()
     }
 }
 
@@ -277,12 +284,14 @@ impl Loops {
                     block.extend_from_slice(value);
                     body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
                 };
-                let ending = retry(running, items.clone(), call(), call, Bytes::new);
+                let ending = retry(running, items.clone(), call(), call, no_input);
                 running.finished(items.clone(), items.clone(), ending);
                 match ending {
                     SpanEnd::Succeeded => sums.add(items.start, block, running),
                     // The identity closes the gap, which would keep its neighbours from combining.
-                    SpanEnd::Failed(_) => sums.restore(items, value, &mut running.gear.delivery),
+                    SpanEnd::Failed(_) => sums
+                        .restore(items, value, &mut running.gear.delivery)
+                        .unwrap_or_else(|error| running.fail(error)),
                     SpanEnd::Unfinished => {}
                 }
                 if running.context.options.records() {

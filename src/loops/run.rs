@@ -269,14 +269,6 @@ impl Running<'_> {
             most = 1;
         }
         let items = self.run.hand.next(&self.run.plan, most);
-        let is_alone = self.context.team.place().seats == 1;
-        if is_alone
-            && self.run.plan.schedule() == Schedule::Auto
-            && items.end - items.start == self.run.hand.len()
-        {
-            let policy = self.policy();
-            self.gear.balancer.ask_ahead(&self.context.team, &policy);
-        }
         if self.run.terms.has_pulses
             && self.gear.pulses.is_due(self.context, now, self.run.stride.each())
         {
@@ -295,6 +287,7 @@ impl Running<'_> {
     /// For a rank with nothing to run.
     fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> LoopStep {
         let moved = self.tend(work);
+        self.gear.balancer.note_idle(self.run.now, work);
         let (policy, schedule) = (self.policy(), self.run.plan.schedule());
         let (team, balancer) = (&self.context.team, &mut self.gear.balancer);
         let seeks =
@@ -411,7 +404,10 @@ impl Running<'_> {
             self.context.heed_stop();
             moved |= balancer.read_mail(team) | delivery.pump_link(team, work, false);
             if self.run.terms.owned.is_some() {
-                returns.ship(team, balancer.seats(), now, now + policy.each.unwrap_or(0));
+                // No owner needs its results before the end, so they leave ever less often.
+                if now >= balancer.seats().shipped_at() + (now - self.run.terms.began) / 4 {
+                    returns.ship(team, balancer.seats(), now, now);
+                }
                 moved |=
                     balancer.has_demand() && work.collect(team, returns, &mut self.run.account);
             }

@@ -32,9 +32,10 @@ const WAS_WIDE: u64 = 1 << 4;
 const MOST_TILES: u64 = 1 << 14;
 /// At the first call, which may be short, there are only so many.
 const FIRST_TILES: u64 = 512;
-/// A hundred times what a tile costs, and each byte of a value that it leaves unjoined; and what a
-/// range costs. A loop that took this long can afford one.
+/// A hundred times what a tile costs: to run, to read for one rank that gathers, and for each byte of
+/// a value that it leaves unjoined; and what a range costs. A loop that took this long can afford one.
 const PER_TILE: u64 = 50 * MICROSECOND;
+const PER_TILE_READ: u64 = 2 * MICROSECOND;
 const PER_JOINED_BYTE: u64 = 100;
 const PER_RANGE: u64 = 10 * MICROSECOND;
 
@@ -159,9 +160,12 @@ impl Gear {
 
         let (took, (gathered, joined, layout)) =
             ((flags & IS_NEW == 0).then_some(took), manner.recorded);
+        // A rank that gathers reads the tiles of all.
+        let reading = if gathered > 0 { place.ranks as u64 * PER_TILE_READ } else { 0 };
+        let per_tile = PER_TILE + reading + joined as u64 * PER_JOINED_BYTE;
         let tiles = match took {
             _ if flags & WAS_WIDE != 0 => 1,
-            Some(took) => (took / (PER_TILE + joined as u64 * PER_JOINED_BYTE)).min(MOST_TILES),
+            Some(took) => (took / per_tile).min(MOST_TILES),
             // A range may be meant for threads, and a block's value may be large.
             None if manner.body == Body::Index => FIRST_TILES,
             None => 1,
@@ -195,7 +199,7 @@ impl Gear {
             entered,
         };
         let progress = (options.progress && place.is_manager())
-            .then(|| Progress::new(&format!("loop {ordinal}"), began, 0));
+            .then(|| Progress::new(&format!("loop {ordinal}"), began));
         let pass = is_journalled.then(|| {
             let (begin, end, grain) = (shape.begin, shape.end, shape.grain.max(1));
             let form =

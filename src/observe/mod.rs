@@ -44,13 +44,19 @@ pub fn write_trace(run: &Observed, path: &Path) -> Result<()> {
 
 /// Finds out before the work, not after it, that a report or trace cannot be written.
 pub fn check_writable(path: &Path) -> Result<()> {
+    use io::ErrorKind::{AlreadyExists, NotFound};
+    // The managers of sibling communicators may be making and removing it too.
+    let forgive =
+        |kind| move |cause: io::Error| if cause.kind() == kind { Ok(()) } else { Err(cause) };
     let checked = match path.metadata() {
         // Opening a named pipe would wait for its reader, and closing it would end the reader.
         Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
-        Ok(_) => File::options().append(true).open(path).map(drop),
+        Ok(_) => File::options().append(true).open(path).map(drop).or_else(forgive(NotFound)),
         // A link to a file that is yet to be made.
         Err(_) if path.is_symlink() => Ok(()),
-        Err(_) => File::create_new(path).and_then(|_| fs::remove_file(path)),
+        Err(_) => File::create_new(path)
+            .and_then(|_| fs::remove_file(path))
+            .or_else(forgive(AlreadyExists)),
     };
     checked.map_err(|cause| cannot_write(path, &cause))
 }

@@ -55,12 +55,11 @@ impl Oldest {
 pub struct Progress(Meter);
 
 impl Progress {
-    /// `restored` is how much of what will be counted as done came from the journal.
-    pub fn new(what: &str, now: u64, restored: u64) -> Self {
-        Self(Meter::new(what, now, restored, io::stderr().is_terminal()))
+    pub fn new(what: &str, now: u64) -> Self {
+        Self(Meter::new(what, now, 0, io::stderr().is_terminal()))
     }
 
-    /// Checks take a while, so more may turn out to be restored.
+    /// How much of what is done came from the journal. Checks take a while, so it may grow.
     pub fn set_restored(&mut self, restored: u64) {
         self.0.restored = restored;
     }

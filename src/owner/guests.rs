@@ -109,14 +109,12 @@ impl Visitors {
         let fingerprint =
             if let Start::Insertion(kind, ..) = start { definitions.fingerprint(*kind) } else { 0 };
         let message = Message::Errand { ticket, heritage, fingerprint };
-        let pieces =
-            if let Start::Report(_, report) = start { parcel::pieces_of(report) } else { 0 };
-        team.mail().send(
-            team.place().manager,
-            Topic::Owners,
-            &message,
-            &[parcel::pack(pieces, start)],
-        );
+        let body = match (parcel::check_room_to_pack(start), start) {
+            (Err(error), _) => parcel::pack(0, &Start::Report(-1, Report::Ended(error.into()))),
+            (_, Start::Report(_, report)) => parcel::pack(parcel::pieces_of(report), start),
+            _ => parcel::pack(0, start),
+        };
+        team.mail().send(team.place().manager, Topic::Owners, &message, &[body]);
     }
 
     /// Takes in the letters that have been fetched, and says whether there were any.

@@ -3,17 +3,20 @@
 
 use bytes::Bytes;
 
-use super::results::Segment;
+use super::results::{MOST_WAITING, Segment};
 use super::source::LARGEST_GATHERED;
 use super::{Owner, Reins, Scene};
 use crate::balance::Batch;
 use crate::compose::{Earlier, FIRST_SERIALIZER, Id, Kind, Outcome, RawRule, Reach, named_tasks};
-use crate::error::{Result, fail, try_allocate};
+use crate::error::{Result, fail, try_copy};
 use crate::headroom::Need;
 use crate::resume::{Action, Beginning, Demand, NewInsertion};
 
 /// Ids stay below the numbers of serializers, so that one passed as the other is refused.
 const MOST_IDS: Id = FIRST_SERIALIZER;
+/// At most what the engine and the journal keep, and keep free, for one insertion. Many that are made
+/// at once must not be refused half-way.
+const TRACKED_BYTES: usize = 2048;
 
 impl Owner {
     /// The fast path: a registered kind, no rules and no journal. False if it does not apply.
@@ -58,9 +61,12 @@ impl Owner {
             };
             self.source.engine().check(scene.definitions, next, kind, rules, earlier)?;
         }
-        // Other tasks need state of their own.
-        let each = if is_plain && scene.journal().is_none() { 0 } else { size_of::<Batch>() };
-        Ok(Need::NewWork.check(bytes.saturating_add((count as usize).saturating_mul(each)), 0)?)
+        let (each, live) = match is_plain && scene.journal().is_none() {
+            true => (0, 0),
+            false => (TRACKED_BYTES, if count > 1 { self.ledger.outstanding() } else { 0 }),
+        };
+        let bytes = bytes.saturating_add((count as usize).saturating_mul(each));
+        Ok(Need::NewWork.check(bytes, live as usize)?)
     }
 
     /// Inserts `count` plain tasks whose inputs lie end to end, with no journal.
@@ -89,9 +95,7 @@ impl Owner {
         count: u64,
         rules: &[RawRule],
     ) -> Result<()> {
-        let mut copy = try_allocate(inputs.len())?;
-        copy.extend_from_slice(inputs);
-        let (mut copy, size) = (Bytes::from(copy), inputs.len() / count as usize);
+        let (mut copy, size) = (Bytes::from(try_copy(inputs)?), inputs.len() / count as usize);
         for _ in 0..count {
             let (id, input) = (self.ledger.next_id(), copy.split_to(size));
             match scene.journal() {
@@ -148,6 +152,7 @@ impl Owner {
             wants_results: self
                 .goal
                 .is_some_and(|goal| self.ledger.results().available() < goal.max(1)),
+            room: MOST_WAITING.saturating_sub(self.ledger.results().bytes()),
             is_halted: self.is_halted,
         };
         let Some(action) = journal.borrow_mut().next_action(demand) else { return false };

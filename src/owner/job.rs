@@ -6,8 +6,11 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
 use super::parcel;
-use crate::balance::{ALIGN, Batch, FOR_GROUP, Header, JOB, MAY_ADOPT, OF_GUEST, Parts, SINGLY};
+use crate::balance::{
+    ALIGN, Batch, FOR_GROUP, Header, JOB, LARGE, MAY_ADOPT, OF_GUEST, Parts, SINGLY,
+};
 use crate::compose::{Heritage, Job, Portion, Report};
+use crate::headroom::Need;
 use crate::placement::GroupNeed;
 
 /// In place of a callback's number.
@@ -93,11 +96,27 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
         on_rank: heritage.on_rank.map_or(0, |rank| rank + 1),
         inputs: job.inputs.len() as u64,
     };
-    let head = carve(
-        tables,
-        size_of::<KindTable>()
-            + inputs().map(|input| input.len().min(SMALL) + 8 + ALIGN).sum::<usize>(),
-    );
+    let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+    let header = Header {
+        first: job.ticket,
+        count: 1,
+        priority: heritage.priority,
+        order: heritage.origin,
+        stamp: heritage.stamp.unwrap_or(like.stamp),
+        callback: if job.portion.is_some() { PORTION } else { job.callback },
+        flags: JOB
+            | like.flags & !flag(heritage.is_placed(), MAY_ADOPT)
+            | flag(job.holds_serializer, SINGLY)
+            | flag(is_of_guest, OF_GUEST | SINGLY)
+            | flag(heritage.ranks > 1, FOR_GROUP),
+        ..like
+    };
+    let room = size_of::<KindTable>()
+        + inputs().map(|input| input.len().min(SMALL) + 8 + ALIGN).sum::<usize>();
+    if room > LARGE && Need::AcceptedWork.check(room, job.inputs.len()).is_err() {
+        return Batch::lost(Header { flags: header.flags & !FOR_GROUP, ..header });
+    }
+    let head = carve(tables, room);
     head.extend_from_slice(bytemuck::bytes_of(&table));
     inputs().for_each(|input| head.extend_from_slice(&input.len().to_ne_bytes()));
     let (mut size, mut parts) = (head.len(), Parts::new());
@@ -112,24 +131,7 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
         }
     }
     parts.insert(0, head.split().freeze());
-    let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
-    let flags = JOB
-        | like.flags & !flag(heritage.is_placed(), MAY_ADOPT)
-        | flag(job.holds_serializer, SINGLY)
-        | flag(is_of_guest, OF_GUEST | SINGLY)
-        | flag(heritage.ranks > 1, FOR_GROUP);
-    let header = Header {
-        first: job.ticket,
-        count: 1,
-        size: size as u64,
-        priority: heritage.priority,
-        order: heritage.origin,
-        stamp: heritage.stamp.unwrap_or(like.stamp),
-        callback: if job.portion.is_some() { PORTION } else { job.callback },
-        flags,
-        ..like
-    };
-    Batch { header, parts }
+    Batch { header: Header { size: size as u64, ..header }, parts }
 }
 
 pub fn need(job: &Batch) -> GroupNeed {

@@ -22,10 +22,10 @@ use self::guests::{Address, Errand, Visitors};
 pub use self::job::{Inputs, Otherwise, PORTION};
 pub use self::ledger::Ledger;
 use self::placer::Placer;
-pub use self::results::Yielded;
 use self::results::{Contents, Segment};
+pub use self::results::{MOST_WAITING, Yielded};
 pub use self::scene::Scene;
-pub use self::source::Source;
+pub use self::source::{Keeping, Source};
 use crate::balance::{Arrival, Balancer, Batch, Record, Returns, Sort};
 use crate::compose::{Effects, Ended, Heritage, Id, Outcome, Reach, Report, Start, is_job};
 use crate::error::Error;
@@ -112,6 +112,11 @@ impl Owner {
     #[inline]
     pub fn has_graph(&self) -> bool {
         self.has_graph
+    }
+
+    #[inline]
+    pub fn has_guests(&self) -> bool {
+        !self.guests.is_empty()
     }
 
     /// The callbacks and portions that may start or have, and have not reported.

@@ -12,6 +12,9 @@ use crate::error::{Error, Status};
 use crate::headroom::{Need, growth};
 use crate::options::Order;
 
+/// Results that wait for the program, on its manager, before no more work is started for it.
+pub const MOST_WAITING: usize = 128 << 20;
+
 pub enum Contents {
     /// A record with a value for each id, as they came.
     Records(Bytes),

@@ -14,6 +14,17 @@ use crate::compose::{Engine, Id, Job, Reach, is_job};
 const GATHERED: usize = 64 << 10;
 pub const LARGEST_GATHERED: usize = GATHERED / 8;
 
+/// Which job stays for the rank itself, and is not published.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    Nothing,
+    /// The newest of a guest, whose input is here.
+    OfGuest,
+    /// Also one of those that have just been released, and a short one if there is: nothing more is
+    /// released while it runs.
+    AnyJob,
+}
+
 pub struct Source {
     engine: Engine,
     /// Plain tasks, by first id.
@@ -30,6 +41,7 @@ pub struct Source {
     /// What this owner's headers have in common.
     like: Header,
     usual_flags: u64,
+    keeping: Keeping,
 }
 
 impl Source {
@@ -48,6 +60,7 @@ impl Source {
             tables: BytesMut::new(),
             like: Header { owner: rank as u32, flags: usual_flags, ..Header::default() },
             usual_flags,
+            keeping: Keeping::Nothing,
         }
     }
 
@@ -169,6 +182,20 @@ impl Source {
         self.head().filter(|head| head.has(FOR_GROUP)).and(self.jobs.front())
     }
 
+    #[inline]
+    pub fn keeping(&self) -> Keeping {
+        self.keeping
+    }
+
+    #[inline]
+    pub fn set_keeping(&mut self, keeping: Keeping) {
+        self.keeping = keeping;
+    }
+
+    pub fn can_spare_of_guest(&self) -> bool {
+        self.engine.offered_by_guests() > (self.keeping != Keeping::Nothing).into()
+    }
+
     /// The newest job of a guest's search.
     pub fn pop_of_guest(&mut self) -> Option<Batch> {
         self.engine.next_of_guest().map(|job| self.pack(job))
@@ -223,6 +250,7 @@ impl Supply for Source {
     fn draw(&mut self) -> Option<Batch> {
         match self.head() {
             Some(head) if !head.has(FOR_GROUP) => self.pop(),
+            _ if !self.can_spare_of_guest() => None,
             _ => self.engine.oldest_of_guest().map(|job| self.pack(job)),
         }
     }

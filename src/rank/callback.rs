@@ -9,7 +9,7 @@ use crate::balance::{
 };
 use crate::compose::{Definitions, Outcome, Reach, Report, Start};
 use crate::context::Context;
-use crate::error::{Result, Status, try_allocate};
+use crate::error::{Result, Status, try_copy};
 use crate::observe::Label;
 use crate::options::OnError;
 use crate::owner::{Inputs, PORTION, Scene};
@@ -42,9 +42,7 @@ fn align(parts: &mut Parts) -> Result<()> {
         .iter_mut()
         .filter(|part| !part.is_empty() && !part.as_ptr().addr().is_multiple_of(ALIGN))
     {
-        let mut copy = try_allocate(part.len())?;
-        copy.extend_from_slice(part);
-        *part = copy.into();
+        *part = try_copy(part)?.into();
     }
     Ok(())
 }
@@ -222,9 +220,9 @@ impl<F: Callbacks> Runner<'_, F> {
             } else if left == 0
                 && matches!(origin, Origin::Claimed)
                 && scene.team().place().ranks > 1
+                && let Ok(parts) =
+                    parts.iter().map(|part| try_copy(part.as_ref()).map(Bytes::from)).collect()
             {
-                let parts =
-                    parts.iter().map(|part| Bytes::copy_from_slice(part.as_ref())).collect();
                 self.rank
                     .balancer()
                     .retry_elsewhere(scene.team(), Batch { header: header.part(0, 1), parts });

@@ -1,7 +1,9 @@
 //! A rank's best tasks are in its queue or still with its owner. This keeps one order over both.
 
-use crate::balance::{Balancer, FOR_GROUP, Header, JOB, OF_GUEST, Policy, Supply};
-use crate::owner::Source;
+use std::mem::swap;
+
+use crate::balance::{Balancer, Batch, FOR_GROUP, Header, JOB, OF_GUEST, Policy, Supply};
+use crate::owner::{Keeping, Source};
 use crate::transport::Place;
 
 /// Where a rank's next task is.
@@ -10,6 +12,10 @@ pub enum Whence {
     OfGuest,
     Own,
     Queued,
+}
+
+fn is_kept(source: &Source, header: &Header) -> bool {
+    source.keeping() == Keeping::AnyJob && header.has(JOB) && !source.uses_priorities()
 }
 
 /// What this rank would run next of its own queue and source.
@@ -22,6 +28,7 @@ pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whe
         _ if of_guest => {
             Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Whence::OfGuest))
         }
+        (Some(own), _) if is_kept(source, &own) => Some((own, Whence::Own)),
         (Some(own), _) if queued.is_none_or(|queued| own.precedence() < queued.precedence()) => {
             Some((own, Whence::Own))
         }
@@ -29,15 +36,15 @@ pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whe
     }
 }
 
-/// Moves this rank's best work to where its mates can claim it. It `keeps` one job for itself.
+/// Moves this rank's best work to where its mates can claim it. `each` is how long a callback
+/// takes: any, or that of a header.
 pub fn publish(
     balancer: &mut Balancer,
     source: &mut Source,
     place: &Place,
-    each: Option<u64>,
-    keeps: bool,
+    each: impl Fn(Option<&Header>) -> Option<u64>,
 ) -> bool {
-    let is_long = each.is_none_or(|each| each >= 2 * Policy::BURST);
+    let is_long = each(None).is_none_or(|each| each >= 2 * Policy::BURST);
     let idle = balancer.seats().idle();
     let (queue, mut any) = (balancer.queue(), false);
     if let Some(head) = source.head() {
@@ -56,8 +63,11 @@ pub fn publish(
             queue.take_where(must_wait).into_iter().for_each(|batch| source.push(batch));
         }
     }
+    let mut kept = None;
+    // With priorities, few are published, since better ones may come: one for each mate to take now,
+    // and one for while this rank is in a callback.
     let mut room = match source.uses_priorities() {
-        true => (place.seats as u64 - 1).saturating_sub(queue.published()),
+        true => (2 * (place.seats as u64 - 1)).saturating_sub(queue.published()),
         false => u64::MAX,
     };
     while room > 0 && place.seats > 1 {
@@ -65,10 +75,22 @@ pub fn publish(
             queue.private_head().is_none_or(|next| head.precedence() < next.precedence())
         };
         if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
-            queue.push(source.pop().expect("just seen"));
+            let mut batch = source.pop().expect("just seen");
+            if is_kept(source, &batch.header) {
+                let length = |job: &Batch| each(Some(&job.header)).unwrap_or(u64::MAX);
+                match &mut kept {
+                    None => {
+                        kept = Some(batch);
+                        continue;
+                    }
+                    Some(kept) if length(&batch) < length(kept) / 2 => swap(kept, &mut batch),
+                    Some(_) => {}
+                }
+            }
+            queue.push(batch);
         } else if queue.private() == 0
-            && source.engine().offered_by_guests() > keeps.into()
-            && (is_long || queue.published() <= idle)
+            && source.can_spare_of_guest()
+            && (is_long || !queue.has_published_more_than(idle))
         {
             queue.push(source.draw().expect("just counted"));
         }
@@ -79,5 +101,6 @@ pub fn publish(
         }
         (room, any) = (room - (before - queue.private()), true);
     }
+    kept.into_iter().for_each(|job| source.push(job));
     any
 }

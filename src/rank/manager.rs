@@ -64,7 +64,7 @@ pub fn goes_to_work(
         && Policy::manager_pushes(&outlook)
         && balancer.push(team, policy, keep, owner.source())
     {
-        front::publish(balancer, owner.source(), team.place(), policy.each, true);
+        front::publish(balancer, owner.source(), team.place(), |_| policy.each);
         return !is_sending();
     }
     Policy::manager_works(&outlook) && !is_sending()

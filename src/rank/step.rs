@@ -9,15 +9,14 @@ use crate::balance::{
 };
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
-use crate::owner::{Owner, PORTION, Reins, Scene};
+use crate::owner::{Keeping, MOST_WAITING, Owner, PORTION, Reins, Scene};
 use crate::placement::Member;
 use crate::team::{Notice, Team};
 use crate::transport::clock::MICROSECOND;
 use crate::transport::{Group, Place, Region, Tag};
 
-/// Results that wait for the program, on its manager, before no more work is started for it. Other
-/// ranks share as much again for results that the manager has yet to take, but have at least the last.
-const MOST_WAITING: usize = 128 << 20;
+/// Ranks share [`MOST_WAITING`] again for results that their owners have yet to take, but each may
+/// hold this much.
 const LEAST_HELD: usize = 4 << 20;
 /// Tasks shorter than this cost more to hand out one by one than to run.
 const VERY_SHORT: u64 = 2 * MICROSECOND;
@@ -285,9 +284,21 @@ impl Rank {
         any
     }
 
+    /// It `keeps` a job if it is about to run one.
     fn publish(&mut self, place: &Place, keeps: bool) -> bool {
-        let each = self.each(None);
-        front::publish(&mut self.balancer, self.owner.source(), place, each, keeps)
+        let (paces, usual) = (&self.paces, self.each(None));
+        let each = |header: Option<&Header>| {
+            header.map_or(usual, |header| paces.get(header.callback as usize)?.each())
+        };
+        let keeping = match keeps {
+            false => Keeping::Nothing,
+            true if self.owner.has_graph() && self.balancer.mates_present(place) > 0 => {
+                Keeping::AnyJob
+            }
+            true => Keeping::OfGuest,
+        };
+        self.owner.source().set_keeping(keeping);
+        front::publish(&mut self.balancer, self.owner.source(), place, each)
     }
 
     /// Everything but running a task. Says whether there was anything to do.
@@ -297,7 +308,7 @@ impl Rank {
             matches!(presence, Presence::Passing | Presence::Leaving) && self.is_flooded();
         let mut moved = self.take_in(scene, now, is_idle, !is_flooded);
         moved |= !is_flooded && self.hand_out(scene, presence);
-        if presence == Presence::Passing || is_idle {
+        if presence == Presence::Passing {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
         }
         moved
@@ -360,7 +371,12 @@ impl Rank {
         {
             return false;
         }
-        if options.all_manage || !team.place().is_manager() {
+        // A manager goes on with what it has begun, or the data of its next step would move.
+        let has_begun = presence == Presence::Finishing
+            && self.owner.source().engine().offered_by_guests() == 1
+            && self.was_claiming
+            && options.manager_works != ManagerWorks::No;
+        if options.all_manage || !team.place().is_manager() || has_begun {
             return true;
         }
         let (policy, ignored_for) = (self.policy(scene, true), now.saturating_sub(self.heeded_at));
@@ -389,6 +405,7 @@ impl Rank {
             return Step::Run(job.into(), Origin::Group(group));
         }
         if self.member.is_promised() {
+            self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
             return wait;
         }
         let is_resting = team.place().is_manager()
@@ -415,11 +432,16 @@ impl Rank {
             return Step::Again;
         }
         let Some(header) = pinned.or(next.map(|(header, _)| header)) else {
-            if self.seek(scene, presence, may_claim) {
+            if self.seek(scene, presence, now, may_claim) {
                 return Step::Again;
             }
-            self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
-            return wait;
+            // The mates that are still at work will have results to send soon.
+            let seats = self.balancer.seats();
+            let may_wait = !self.is_awaited
+                && seats.idle() + 1 < team.place().seats as u64
+                && now < seats.shipped_at() + Policy::TRIP;
+            let shipped = !may_wait && self.returns.ship(team, seats, now, u64::MAX);
+            return if shipped { Step::Again } else { wait };
         };
         let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Whence::OfGuest)))));
         if !self.depart(scene, each, now) {
@@ -457,8 +479,11 @@ impl Rank {
             std::mem::take(&mut self.is_awaited) && self.balancer.queue().private() == 0;
         let back = each.filter(|_| !is_urgent).map_or(u64::MAX, |each| now + each);
         self.returns.ship(team, self.balancer.seats(), now, back);
-        let stays = each.is_none_or(|each| each >= Policy::BURST)
-            && team.should_stay(now, &[Tag::Mail, Tag::TaskReturns]);
+        let tags: &[Tag] = match is_urgent || Policy::sees_results_off(each) {
+            true => &[Tag::Mail, Tag::TaskReturns],
+            false => &[Tag::Mail],
+        };
+        let stays = each.is_none_or(|each| each >= Policy::BURST) && team.should_stay(now, tags);
         if !stays {
             self.balancer.stop_seeking(team);
         }
@@ -466,8 +491,9 @@ impl Rank {
     }
 
     /// For a rank with nothing to run. Says whether it has found something.
-    fn seek(&mut self, scene: Scene, presence: Presence, may_claim: bool) -> bool {
+    fn seek(&mut self, scene: Scene, presence: Presence, now: u64, may_claim: bool) -> bool {
         let (team, policy) = (scene.team(), self.policy(scene, true));
+        self.balancer.note_idle(now, self.owner.source());
         let (paces, rank) = (&self.paces, team.place().rank as u32);
         let wanted = |header: &Header| {
             let each = paces.get(header.callback as usize).and_then(Pace::each);

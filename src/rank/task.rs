@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::balance::LARGE;
 use crate::compose::{Child, Definitions, Id, JobFailure, Kind, Outcome, RawRule, Report};
-use crate::error::{Error, Result, Status, try_allocate};
+use crate::error::{Error, Result, Status, try_allocate, try_copy};
 use crate::headroom::Need;
 use crate::owner::Inputs;
 use crate::transport::RawComm;
@@ -122,11 +122,7 @@ impl Task<'_> {
         let siblings = self.output.children.len();
         self.definitions.check_spawn(kind, rules, siblings)?;
         Need::NewWork.check(input.len() + size_of_val(rules), siblings)?;
-        let mut copy = Vec::new();
-        if self.leads {
-            copy = try_allocate(input.len())?;
-            copy.extend_from_slice(input);
-        }
+        let copy = if self.leads { try_copy(input)? } else { Vec::new() };
         self.output.children.try_reserve(1)?;
         self.output.children.push(Child { kind, input: Bytes::from(copy), rules: rules.to_vec() });
         self.output.unusual = true;

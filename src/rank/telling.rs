@@ -39,7 +39,7 @@ impl Telling {
         }
         if team.place().is_manager() {
             self.pulses.collect(team, now, |_, _| ());
-            let progress = self.progress.get_or_insert_with(|| Progress::new("tasks", now, 0));
+            let progress = self.progress.get_or_insert_with(|| Progress::new("tasks", now));
             progress.set_restored(restored);
             let others = self.pulses.counts();
             progress.update_with(now, done + others.0, total + others.1, || {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::error::{Result, try_allocate};
+use crate::error::{Result, try_copy};
 use crate::journal::LoopForm;
 
 /// Joins the later value into the earlier, and says whether it could.
@@ -26,8 +26,7 @@ impl Joiner {
         piece: &[u8],
         join: &mut Join,
     ) -> Result<()> {
-        let mut bytes = try_allocate(piece.len())?;
-        bytes.extend_from_slice(piece);
+        let mut bytes = try_copy(piece)?;
         while let count = items.end - items.start
             && let sibling = items.start ^ count
             && count.is_power_of_two()

@@ -14,7 +14,7 @@ use super::pieces::{Candidate, Pieces, span_of};
 use super::sample::{self, Digest, Table};
 use super::store::{NOT_THE_SAME, NewSeries, Store};
 use super::suspects::{self, MOST_NAMED, Suspicion, Watch, length};
-use crate::error::Result;
+use crate::error::{Result, try_copy};
 use crate::journal::{LoopForm, LoopName, Piece, Series, Subject};
 
 /// More families of one loop than this are a sweep that should have had keys. The oldest are left.
@@ -205,7 +205,7 @@ impl LoopRecovery {
         offsets.end - offsets.start
     }
 
-    /// See [`super::Resume::finished`].
+    /// See [`super::Recovery::finished`].
     pub fn finished(
         &mut self,
         store: &mut Store,
@@ -229,7 +229,7 @@ impl LoopRecovery {
             store.tally.checked += self.indices(&both);
             let rerun = &bytes[span_of(&form, &items, &both)];
             self.sample[n].1 = if both == sampled {
-                Some(rerun.to_vec())
+                Some(try_copy(rerun)?)
             } else {
                 self.arriving.insert(&form, both, rerun, join)?;
                 self.arriving.take(&sampled)
@@ -398,7 +398,7 @@ impl LoopRecovery {
         self.sample.iter().any(|(items, _)| items != node && within(items))
     }
 
-    /// See [`super::Resume::next_restored`].
+    /// See [`super::Recovery::next_restored`].
     pub fn next_restored(
         &mut self,
         store: &mut Store,
@@ -428,9 +428,11 @@ impl LoopRecovery {
         &self.watch
     }
 
-    pub fn end(mut self, store: &mut Store, now: u64) {
+    /// Returns the series that it has added, if any.
+    pub fn end(mut self, store: &mut Store, now: u64) -> Option<Series> {
         self.write(store);
         self.watch.end();
         store.note(&self.watch, now);
+        self.new.begun()
     }
 }

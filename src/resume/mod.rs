@@ -25,7 +25,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::compose::{Definitions, Ended, Id};
 use crate::error::{Error, Result};
 pub use crate::journal::LoopForm;
-use crate::journal::{Folder, LoopName};
+use crate::journal::{Folder, LoopName, Series, Subject};
 use crate::observe::Resumed;
 use crate::options::Resume;
 pub use joiner::Join;
@@ -54,6 +54,7 @@ pub enum Stopped {
     JournalledLoop,
     /// One that has no results, or in place names no outputs.
     OtherLoop,
+    OwnedItems,
     Tasks,
 }
 
@@ -64,6 +65,8 @@ pub struct Recovery {
     open_loop: Option<LoopRecovery>,
     /// How many journalled loops there have been in this scope.
     loops: u64,
+    /// What the last of them has recorded.
+    last_series: Option<Series>,
     tasks: TaskRecovery,
     failure: Option<Error>,
     next_note: u64,
@@ -82,6 +85,7 @@ impl Recovery {
             store,
             open_loop: None,
             loops: 0,
+            last_series: None,
             tasks,
             failure: None,
             next_note: 0,
@@ -113,7 +117,7 @@ impl Recovery {
     pub fn tend(&mut self, now: u64) -> Result<()> {
         if now >= self.next_join {
             self.next_join = now + JOIN_INTERVAL;
-            return self.store.journal.flush_if_due(now).and(self.flush(now));
+            return self.flush(now);
         }
         self.note_if_due(now);
         self.store.journal.flush_if_due(now).and(self.failure.take().map_or(Ok(()), Err))
@@ -123,7 +127,9 @@ impl Recovery {
     pub fn flush(&mut self, now: u64) -> Result<()> {
         self.open_loop.iter_mut().for_each(|open| open.write(&mut self.store));
         self.note_if_due(now);
-        self.store.journal.flush().and(self.failure.take().map_or(Ok(()), Err))
+        // A manager that is only ever between long callbacks must still sync.
+        let written = self.store.journal.flush_if_due(now).and(self.store.journal.flush());
+        written.and(self.failure.take().map_or(Ok(()), Err))
     }
 
     fn note_if_due(&mut self, now: u64) {
@@ -140,6 +146,10 @@ impl Recovery {
             Stopped::OtherLoop => {
                 ". The journal cannot resume this loop, so the next job starts it again: give it \
                  results, or in place name its outputs with dole_loop_gather or dole_loop_combine"
+            }
+            Stopped::OwnedItems => {
+                ". The journal cannot resume dole_balance, so the next job starts it again: restart \
+                 from the program's own files"
             }
             Stopped::Tasks if self.tasks.has_pinned() => {
                 ". The journal never restores insertions with ON_RANK, so the next job runs those \
@@ -160,7 +170,7 @@ impl Recovery {
 
     /// `was_stopped` if the next distributor is another attempt, as for [`Numbering::undo`].
     pub fn close(mut self, was_stopped: bool) {
-        self.open_loop.take().into_iter().for_each(|open| open.end(&mut self.store, 0));
+        self.open_loop.take().and_then(|open| open.end(&mut self.store, 0));
         self.tasks.end_session(&mut self.store, true);
         self.store.close(was_stopped);
     }
@@ -210,8 +220,16 @@ impl Recovery {
 
     /// However the loop ended.
     pub fn end_loop(&mut self, now: u64) -> Result<()> {
-        self.open_loop.take().into_iter().for_each(|open| open.end(&mut self.store, now));
+        self.last_series = self.open_loop.take().and_then(|open| open.end(&mut self.store, now));
         self.flush(now)
+    }
+
+    /// The program has since found a failure in the last loop: no job may use what that recorded.
+    pub fn retract_loop(&mut self) -> Result<()> {
+        let Some(series) = self.last_series.take() else { return Ok(()) };
+        let verdict = Subject::Verdict { newer: series, older: series, agrees: false };
+        self.store.journal.record(&verdict, &[]);
+        self.store.journal.flush()
     }
 
     // Tasks. After each of the hooks that change something, take every action.

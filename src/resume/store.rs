@@ -184,6 +184,10 @@ impl NewSeries {
         newer
     }
 
+    pub fn begun(&self) -> Option<Series> {
+        self.series
+    }
+
     pub fn judge(&mut self, journal: &mut Journal, family: Series, agrees: bool) {
         self.verdicts.push((family, agrees));
         if self.series.is_some() {

@@ -1,9 +1,9 @@
 //! Loops of every form: each item runs once, each result arrives, and each loop ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Lengths, Player, Setup, Shared, number_in};
+use super::{Lengths, Player, Setup, Shared, number_in, uniform};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::{Result, Status};
 use crate::loops::{Buffers, Outputs, OwnItems, Shape};
@@ -230,6 +230,27 @@ fn what_fails_on_a_broken_rank_succeeds_elsewhere() {
             });
             assert!(failures[broken] <= 40, "it drew {}", failures[broken]);
         }
+    });
+}
+
+/// Ranks stop by turns, each with whatever it then holds.
+#[test]
+fn a_loop_ends_if_items_fail_at_first_on_any_rank() {
+    for_each_seed(0..400, |seed| {
+        let dice = &mut Dice::new(seed);
+        let schedule = dice.pick(&["auto", "dynamic", "guided"]);
+        let setup = Setup::random(dice, &format!("retries=1, schedule={schedule}"));
+        let (form, lengths) =
+            (dice.pick(&[LoopStyle::Each, LoopStyle::Owned]), Lengths::random(dice));
+        let tried = Shared::<BTreeSet<u64>>::default();
+        setup.run(move |player| {
+            let process = player.process.clone();
+            let fail_at_first = |item| {
+                process.work(lengths.of(item));
+                i32::from(tried.borrow_mut().insert(item) && uniform(seed << 32 | item) < 0.8)
+            };
+            run_loop(player, form, 100, 8, fail_at_first).unwrap();
+        });
     });
 }
 

@@ -20,6 +20,8 @@ use crate::error::{Error, Result, try_allocate};
 const LARGEST_INLINE_BODY: usize = 128 << 10;
 /// Far below MPI's limit on counts, and little enough to receive and discard when memory is short.
 const PIECE: usize = 4 << 20;
+/// Parts of a body that are mostly shorter than this are joined.
+const LEAST_APART: usize = 256 << 10;
 /// Added to a letter's tag for its pieces.
 const PIECES: c_int = 64;
 /// MPIs send a message up to about this size at once, without waiting for its receiver.
@@ -87,17 +89,23 @@ impl Post {
         now: u64,
     ) -> Result<()> {
         let size: usize = body.iter().map(Bytes::len).sum();
+        let join = || {
+            let mut joined = try_allocate(size)?;
+            body.iter().for_each(|part| joined.extend_from_slice(part));
+            Ok(Bytes::from(joined))
+        };
         if to == self.rank {
             let joined = match body {
                 [whole] if whole.as_ptr().addr().is_multiple_of(ALIGNMENT) => Ok(whole.clone()),
-                parts => try_allocate(size).map(|mut joined| {
-                    parts.iter().for_each(|part| joined.extend_from_slice(part));
-                    joined.into()
-                }),
+                _ => join(),
             };
             self.own.push_back((tag, message.to_vec(), joined));
             return Ok(());
         }
+        // Each piece may wait for a callback at either end, which costs far more than a copy.
+        let is_scattered = size > LARGEST_INLINE_BODY && size < (body.len() - 1) * LEAST_APART;
+        let joined = is_scattered.then(join).and_then(Result::ok);
+        let body = joined.as_ref().map_or(body, std::slice::from_ref);
         let (inline, beside) =
             body.split_at(if size <= LARGEST_INLINE_BODY { body.len() } else { 0 });
         let pieces =

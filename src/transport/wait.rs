@@ -14,12 +14,18 @@ const SLEEP_SHARE: u64 = 16;
 pub struct Patience {
     since: Option<u64>,
     last: u64,
+    expected: u64,
 }
 
 impl Patience {
     /// Ends the spell, since something happened.
     pub fn reset(&mut self) {
         self.since = None;
+    }
+
+    /// What the rank waits for is likely to come within this time, and others then wait for it.
+    pub fn expect(&mut self, within: u64) {
+        self.expected = within;
     }
 
     /// How long the spell had lasted at the last pause.
@@ -34,7 +40,7 @@ impl Patience {
             self.since = Some(self.last);
         }
         clock.sleep(match self.waited() {
-            ..SPIN => 0,
+            waited if waited < SPIN.max(self.expected) => 0,
             waited => (waited / SLEEP_SHARE).min(LONGEST_SLEEP),
         });
         let before = std::mem::replace(&mut self.last, clock.now());

@@ -270,6 +270,32 @@ static void a_distributor_in_a_callback_takes_no_journal_from_the_variable(void)
     free(before);
 }
 
+/* The first job finds only after its last chunk that one index went wrong. */
+static void a_loop_that_failed_at_its_end_is_not_restored(void) {
+    enum { COUNT = 1000, SPOILT = 7 };
+    remove_journal();
+    for (int job = 0; job < 2; job++) {
+        dole_distributor *d = create(JOURNAL);
+        int64_t values[COUNT];
+        int code = 0;
+        CHECK_OK(dole_loop_gather(d, sizeof *values, values));
+        CHECK_OK(dole_loop_begin(d, 0, COUNT));
+        for (int64_t begin, end; dole_loop_next(d, &begin, &end);)
+            for (int64_t i = begin; i < end; i++) {
+                values[i] = job == 0 && i == SPOILT ? -1 : i;
+                code |= values[i] < 0;
+            }
+        CHECK_EQ(dole_loop_end(d, code), job == 0 ? DOLE_ERR_TASK : DOLE_OK);
+        CHECK(job == 0 || values[SPOILT] == SPOILT);
+        end_job(&d);
+    }
+}
+
+static int keep_cell(const void *input, void *result, void *user) {
+    (void)input, (void)result, (void)user;
+    return 0;
+}
+
 static void a_deadline_says_what_cannot_be_resumed(void) {
     remove_journal();
     dole_distributor *d = create(JOURNAL ", deadline=0");
@@ -278,6 +304,8 @@ static void a_deadline_says_what_cannot_be_resumed(void) {
     CHECK_ALL(dole_for(d, 0, 3, fail_at, &none, 0, NULL), DOLE_ERR_DEADLINE, "cannot resume");
     CHECK_ALL(dole_for(d, 0, 3, fail_at, &none, 1, results), DOLE_ERR_DEADLINE, "3 of the loop's");
     CHECK(!strstr(dole_last_error(), "journal"));
+    CHECK_ALL(dole_balance(d, 3, results, 1, keep_cell, NULL, 1, results), DOLE_ERR_DEADLINE,
+              "cannot resume dole_balance");
     dole_kind kind;
     CHECK_OK(dole_register(d, "echo", echo, NULL, &kind));
     if (dole_is_manager(d))
@@ -329,6 +357,7 @@ int main(int argc, char **argv) {
         CHECK_CASE(work_is_known_by_its_key_and_its_order_since),
         CHECK_CASE(the_rules_of_spawned_children_count),
         CHECK_CASE(a_distributor_in_a_callback_takes_no_journal_from_the_variable),
+        CHECK_CASE(a_loop_that_failed_at_its_end_is_not_restored),
         CHECK_CASE(a_deadline_says_what_cannot_be_resumed),
         CHECK_CASE(a_journal_of_version_1_resumes_whole),
         CHECK_CASE(a_journal_of_version_2_resumes_whole),

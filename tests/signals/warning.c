@@ -110,10 +110,27 @@ static void the_programs_handler_runs_and_comes_back(void) {
     CHECK_OK(dole_destroy(&deaf));
 }
 
+static void the_jobs_signal_stops_the_next_distributor_if_it_stopped_nothing(void) {
+    char *before = strdup(getenv("DOLE_OPTIONS") ? getenv("DOLE_OPTIONS") : "");
+    setenv("DOLE_OPTIONS", "stop_on=USR1", true);
+    for (int step = 0; step < 3; step++) {
+        dole_distributor *d = create(NULL);
+        CHECK_EQ(workloads[LOOP].run(d, COUNT, count_visit).status,
+                 step == 1 ? DOLE_ERR_DEADLINE : DOLE_OK);
+        if (step == 0 && check_rank() == check_ranks() - 1)
+            raise(SIGUSR1);
+        CHECK_OK(dole_destroy(&d));
+    }
+    take_visits();
+    setenv("DOLE_OPTIONS", before, true);
+    free(before);
+}
+
 int main(int argc, char **argv) {
     const check_case cases[] = {
         CHECK_CASE(any_one_rank_stops_any_work),
         CHECK_CASE(nothing_runs_twice),
+        CHECK_CASE(the_jobs_signal_stops_the_next_distributor_if_it_stopped_nothing),
         CHECK_CASE(the_programs_handler_runs_and_comes_back),
     };
     MPI_Init(&argc, &argv);

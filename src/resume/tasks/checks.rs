@@ -3,11 +3,12 @@
 //! A check may run ahead of predecessors that are held too, on their recorded values. That lets a
 //! sample reach the far end of a graph.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use super::Fates;
 use super::group::Cohort;
 use super::insertion::{Check, Description, Held, Insertion, Prior, basis, digest};
-use crate::compose::{Earlier, Effects, INPUT, Id, IdSet, NOT_WITH, Outcome};
+use crate::compose::{Earlier, Effects, INPUT, Id, IdMap, IdSet, NOT_WITH, Outcome};
 use crate::error::Result;
 use crate::journal::{Rerun, Series};
 use crate::resume::sample::{self, Digest, Table};
@@ -29,8 +30,7 @@ pub struct PlannedCheck {
 /// What has become of a session's insertions.
 pub struct Standing<'a> {
     pub live: &'a BTreeMap<Id, Insertion>,
-    pub unsuccessful: &'a IdSet,
-    pub changed: &'a IdSet,
+    pub fates: &'a Fates,
 }
 
 /// An insertion that could be rerun now.
@@ -49,7 +49,7 @@ impl Rerunnable<'_> {
 
 /// Held insertions that will have these values if their records stand, with the hash of each value
 /// once it has been needed.
-type Assumed = HashMap<Id, (Prior, Option<u128>)>;
+type Assumed = IdMap<(Prior, Option<u128>)>;
 
 /// Latest first, so that no check finds a predecessor that it runs ahead of in the engine.
 pub fn plan(
@@ -57,7 +57,9 @@ pub fn plan(
     standing: &Standing,
     groups: &mut [Cohort],
 ) -> Result<Vec<PlannedCheck>> {
-    let mut assumed = Assumed::new();
+    let (mut assumed, mut named) = (Assumed::default(), IdSet::default());
+    let all_held = standing.live.values().filter_map(|insertion| insertion.held.as_deref());
+    all_held.flat_map(Held::predecessors).for_each(|id| named.insert(id..id + 1));
     let mut members = BTreeMap::<usize, Vec<Rerunnable>>::new();
     for (&id, insertion) in standing.live {
         let Some(held) = insertion.held.as_deref().filter(|held| held.check.is_none()) else {
@@ -75,6 +77,7 @@ pub fn plan(
         );
         if let Some(&record) = member.records().find(|record| !group.differs(record.family))
             && !record.dropped
+            && named.contains(id)
         {
             assumed.insert(id, (record, None));
         }
@@ -111,10 +114,10 @@ fn prepare(
     insertion: &Insertion,
     held: &Held,
 ) -> Result<Option<Check>> {
+    let Standing { live, fates } = standing;
     let stands = |id| {
-        !(standing.live.contains_key(&id)
-            || standing.unsuccessful.contains(id)
-            || standing.changed.contains(id))
+        !(live.contains_key(&id) || fates.unsuccessful.contains(id))
+            && held.turn() > Some(fates.turn(id))
     };
     if !held.predecessors().all(|id| assumed.contains_key(&id) || stands(id)) {
         return Ok(None);
@@ -180,7 +183,8 @@ impl Table for Endings<'_> {
     }
 
     fn rows(&self) -> usize {
-        self.families.len() + REPEATS
+        let has_others = self.store.index.tasks() > self.members.len();
+        self.families.len() + if has_others { REPEATS } else { 0 }
     }
 
     fn count(&self, row: usize) -> u64 {

@@ -1,6 +1,6 @@
 //! The insertions of one kind up to a `dole_finish`, and what checks have shown of their records.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::insertion::Prior;
 use crate::compose::Id;
@@ -26,9 +26,9 @@ pub struct Cohort {
     /// For messages.
     pub name: String,
     pub new: NewSeries,
-    verdicts: HashMap<Series, Verdict>,
+    verdicts: FxHashMap<Series, Verdict>,
     /// Whether all of each family's reruns in this round have agreed.
-    evidence: HashMap<Series, bool>,
+    evidence: FxHashMap<Series, bool>,
     checks: usize,
     awaiting: Vec<Id>,
     /// The first task whose rerun differed.
@@ -41,8 +41,8 @@ impl Cohort {
         Cohort {
             name,
             new: NewSeries::default(),
-            verdicts: HashMap::new(),
-            evidence: HashMap::new(),
+            verdicts: FxHashMap::default(),
+            evidence: FxHashMap::default(),
             checks: 0,
             awaiting: Vec::new(),
             differing: None,

@@ -40,6 +40,8 @@ pub struct Demand {
     pub is_running: bool,
     /// There, it has fewer results ready than the program asked for, or none.
     pub wants_results: bool,
+    /// The bytes of results that may yet be made ready, unless it wants some.
+    pub room: usize,
     /// Nothing more may start.
     pub is_halted: bool,
 }
@@ -65,8 +67,22 @@ pub struct Beginning {
 #[derive(Default)]
 struct Fates {
     unsuccessful: IdSet,
-    /// Those whose records were set aside, and with them the records of all that follow them.
-    changed: IdSet,
+    /// The turn of each one's record, or zero, from this id on.
+    turns: Vec<u64>,
+    first: Id,
+}
+
+impl Fates {
+    fn turn(&self, id: Id) -> u64 {
+        usize::try_from(id - self.first)
+            .ok()
+            .and_then(|at| self.turns.get(at))
+            .map_or(0, |&turn| turn)
+    }
+
+    fn set_turn(&mut self, id: Id, turn: u64) {
+        self.turns[(id - self.first) as usize] = turn;
+    }
 }
 
 #[derive(Default)]
@@ -83,6 +99,9 @@ impl TaskRecovery {
     pub fn begin_scope(&mut self) {
         self.names.begin_scope();
         self.sessions = 0;
+        if self.session.is_none() {
+            self.fates.turns = Vec::new();
+        }
     }
 
     pub fn insert(
@@ -93,6 +112,11 @@ impl TaskRecovery {
     ) -> Result<()> {
         Need::NewWork.check(2 * size_of_val(new.rules), self.names.outstanding())?;
         self.names.make_room()?;
+        self.fates.turns.try_reserve(1)?;
+        if self.fates.turns.is_empty() {
+            self.fates.first = new.id;
+        }
+        self.fates.turns.push(0);
         let effects = Effects::of(definitions, new.kind, new.rules);
         let kind = (definitions.fingerprint(new.kind), effects);
         let recognised = self.names.recognise(store, new.id, kind, &new.input, new.rules);

@@ -1,13 +1,13 @@
 //! Recognises insertions, and finds their records.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::insertion::{Description, Prior, Provenance, describe};
-use crate::compose::{Effects, INPUT, Id, RawRule};
+use crate::compose::{Effects, INPUT, Id, IdMap, RawRule};
 use crate::error::Result;
 use crate::journal::{Identity, Series};
 use crate::resume::hash;
@@ -24,9 +24,9 @@ pub struct Recognised {
 #[derive(Default)]
 pub struct Names {
     /// How many insertions there have been of each description, in this scope.
-    seen: HashMap<u128, u64>,
+    seen: FxHashMap<u128, u64>,
     /// Of those that the program has not taken.
-    sources: HashMap<Id, Rc<Provenance>>,
+    sources: IdMap<Rc<Provenance>>,
 }
 
 impl Names {
@@ -36,7 +36,7 @@ impl Names {
     }
 
     pub fn begin_scope(&mut self) {
-        self.seen = HashMap::new();
+        self.seen = FxHashMap::default();
     }
 
     pub fn recognise(

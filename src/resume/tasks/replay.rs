@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::compose::{Ended, Id};
+use crate::compose::{Ended, Id, Outcome};
 
 #[derive(Default)]
 pub struct Replay {
@@ -15,10 +15,16 @@ pub struct Replay {
     expected: BTreeSet<(u64, Id)>,
     /// With how many insertions each waits for.
     restored: BTreeMap<(u64, Id), (u64, Ended)>,
+    /// Those of their results.
+    bytes: usize,
     new: VecDeque<Ended>,
     /// From a recorded insertion until the program wants more than the journal has.
     is_replaying: bool,
     inserted: u64,
+}
+
+fn size(ended: &Ended) -> usize {
+    if let Outcome::Value(value) = &ended.outcome { value.len() } else { 0 }
 }
 
 impl Replay {
@@ -40,7 +46,12 @@ impl Replay {
     }
 
     pub fn add_restored(&mut self, turn: u64, awaited: u64, ended: Ended) {
+        self.bytes += size(&ended);
         self.restored.insert((turn, ended.id), (awaited, ended));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Returns it if it need not wait.
@@ -57,7 +68,9 @@ impl Replay {
             Some(first) => {
                 let is_next = self.expected.first().is_none_or(|expected| first.key() < expected);
                 let is_due = is_wanted || first.get().0 <= self.inserted;
-                (is_next && is_due).then(|| first.remove().1)
+                (is_next && is_due)
+                    .then(|| first.remove().1)
+                    .inspect(|ended| self.bytes -= size(ended))
             }
             None => {
                 self.is_replaying &= !(is_wanted && self.expected.is_empty());

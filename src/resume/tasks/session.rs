@@ -2,11 +2,13 @@
 //!
 //! An insertion is *held*, out of the engine's sight, while it has records that may stand, while
 //! it is a suspect, or while its rules name one that is held. A recorded one is decided once its
-//! predecessors have ended, since its records stand only on the same inputs.
+//! predecessors have ended, since its records stand only on the same inputs, and only if they were
+//! made after those of its predecessors.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
+use rustc_hash::FxHashMap;
 
 use super::checks::{self, PlannedCheck, Standing};
 use super::group::{Choice, Cohort};
@@ -34,7 +36,7 @@ pub struct Session {
     live: BTreeMap<Id, Insertion>,
     groups: Vec<Cohort>,
     /// By scope and fingerprint.
-    group_of: HashMap<(u128, u128), usize>,
+    group_of: FxHashMap<(u128, u128), usize>,
     waits: Waits,
     /// Held insertions that may have nothing left to wait for.
     undecided: VecDeque<Id>,
@@ -51,7 +53,7 @@ impl Session {
         Session {
             live: BTreeMap::new(),
             groups: Vec::new(),
-            group_of: HashMap::new(),
+            group_of: FxHashMap::default(),
             waits: Waits::default(),
             undecided: VecDeque::new(),
             needs_checks: false,
@@ -118,16 +120,21 @@ impl Session {
     ) -> Result<Option<Action>> {
         self.is_halted |= demand.is_halted;
         loop {
+            // Deciding reads results from the disk, and there may be more of them than memory.
+            let decides =
+                demand.wants_results || self.is_halted || self.replay.bytes() < demand.room;
             if let Some(due) = self.due.pop_front() {
                 return Ok(Some(self.action(fates, due)));
-            } else if let Some(id) = self.undecided.pop_front() {
+            } else if let Some(ended) =
+                demand.is_running.then(|| self.replay.next(demand.wants_results)).flatten()
+            {
+                return Ok(Some(Action::Yield(ended)));
+            } else if let Some(id) = decides.then(|| self.undecided.pop_front()).flatten() {
                 self.decide(store, fates, id, demand.now)?;
             } else if !demand.is_running {
                 return Ok(None);
             } else if std::mem::take(&mut self.needs_checks) {
                 self.begin_checks(store, fates, demand.now)?;
-            } else if let Some(ended) = self.replay.next(demand.wants_results) {
-                return Ok(Some(Action::Yield(ended)));
             } else {
                 let wave = self.next_wave(store, demand);
                 if wave.is_empty() {
@@ -172,19 +179,23 @@ impl Session {
         let Some(insertion) = self.live.get(&id) else { return Ok(()) };
         let is_free = |held: &&Held| held.waits == 0 && held.check.is_none();
         let Some(held) = insertion.held.as_deref().filter(is_free) else { return Ok(()) };
+        // A check that has failed may have stopped the rest, so no record may hide that.
+        let has_failed = held.checked.as_ref().is_some_and(|end| digest(&end.outcome).is_none());
         if !held.records.is_empty()
             && !held.predecessors().any(|id| fates.unsuccessful.contains(id))
         {
             let (basis, group) = (insertion.basis(), &mut self.groups[insertion.group]);
-            let follows_change = held.predecessors().any(|id| fates.changed.contains(id));
-            let standing =
-                || held.records.iter().filter(|record| !follows_change && record.rests_on(basis));
-            match group.choose(store, standing().copied()) {
+            let after = held.predecessors().map(|id| fates.turn(id)).max().unwrap_or(0);
+            let standing = || {
+                held.records.iter().filter(|record| record.turn > after && record.rests_on(basis))
+            };
+            match group.choose(store, standing().copied().filter(|_| !has_failed)) {
                 Choice::Restore { record, was_checked } => {
                     // If it cannot be read, the job halts, and the engine cancels it.
                     let outcome = record.outcome(&mut store.journal);
                     let outcome = outcome.inspect_err(|_| self.start(store, id, now))?;
                     store.count_restored(&self.groups[self.live[&id].group].name, 1, was_checked);
+                    fates.set_turn(id, record.turn);
                     let ended = self.conclude(fates, id, -1, outcome);
                     self.replay.add_restored(record.turn, record.inserted, ended);
                     return Ok(());
@@ -197,11 +208,10 @@ impl Session {
                 }
                 Choice::RunAfresh => {
                     store.tally.set_aside += 1;
-                    fates.changed.insert(id..id + 1);
                     if !std::mem::replace(&mut group.said_set_aside, true) {
                         let reason = match group.differing.filter(|_| standing().next().is_some()) {
                             Some(differing) => format!("task {differing} {NOT_THE_SAME}"),
-                            None => format!("task {id} depends on work whose results have changed"),
+                            None => format!("task {id} depends on work that has been run afresh"),
                         };
                         store.say_set_aside(&group.name, &reason);
                     }
@@ -245,8 +255,7 @@ impl Session {
     }
 
     fn begin_checks(&mut self, store: &mut Store, fates: &Fates, now: u64) -> Result<()> {
-        let Fates { unsuccessful, changed } = fates;
-        let standing = Standing { live: &self.live, unsuccessful, changed };
+        let standing = Standing { live: &self.live, fates };
         let planned = match self.is_halted {
             true => Ok(Vec::new()),
             false => checks::plan(store, &standing, &mut self.groups),
@@ -291,7 +300,7 @@ impl Session {
                 let agrees = recorded.as_ref().is_ok_and(|recorded| digest(recorded) == rerun);
                 read = read.and(recorded.map(drop));
                 // What a task had when it was told to stop says nothing against the record.
-                if agrees || !(self.is_halted || insertion.is_cancelled) {
+                if agrees || rerun.is_none() || !(self.is_halted || insertion.is_cancelled) {
                     group.testify(id, record.family, agrees);
                 }
             }
@@ -332,6 +341,7 @@ impl Session {
                 rerun,
                 dropped: value.is_none(),
             };
+            fates.set_turn(id, ending.turn);
             let subject = Subject::Ending(insertion.description.identity(), ending);
             store.journal.record(&subject, value.unwrap_or_default());
             store.tally.recorded += 1;

@@ -23,7 +23,10 @@ pub struct Manager<'a> {
     pub now: u64,
     /// Varies the lengths of callbacks, and so the order in which they end.
     pub jitter: u64,
+    /// For results that wait, in bytes.
+    pub room: usize,
     pub started: Vec<Id>,
+    pub halts_on_failure: bool,
     pub is_halted: bool,
     pub is_killed: bool,
 }
@@ -60,7 +63,9 @@ impl<'a> Manager<'a> {
             unfinished: 0,
             now: 0,
             jitter: 0,
+            room: usize::MAX,
             started,
+            halts_on_failure: false,
             is_halted: false,
             is_killed: false,
         }
@@ -93,6 +98,7 @@ impl<'a> Manager<'a> {
                 now: self.now,
                 is_running: goal.is_some(),
                 wants_results,
+                room: self.room.saturating_sub(8 * self.results.len()),
                 is_halted: self.is_halted,
             };
             match self.job.next_action(demand) {
@@ -142,10 +148,18 @@ impl<'a> Manager<'a> {
                 let inputs =
                     job.inputs.iter().fold(0, |sum: u64, input| sum.wrapping_add(number(input)));
                 let outcome = (self.body)(job.callback, number(&job.input), inputs);
+                if self.halts_on_failure && matches!(outcome, Outcome::Failed(_)) {
+                    self.is_halted = true;
+                    self.settle(Some(goal));
+                }
                 self.engine.complete(&self.definitions, job.ticket, 0, Report::Ended(outcome));
                 self.now = end;
             }
         }
+    }
+
+    pub fn restored(&self) -> u64 {
+        self.job.tally().restored
     }
 
     pub fn take(&mut self) -> Option<Ended> {

@@ -176,6 +176,66 @@ fn a_record_stands_only_on_the_inputs_that_it_was_made_from() {
     }
 }
 
+/// The second converts a file that the first writes, so no check can see that it is stale.
+#[test]
+fn what_comes_after_an_edited_task_runs_again_even_after_a_kill_between_them() {
+    let body = |callback, input, _| match callback {
+        0 => value(input),
+        _ => Outcome::Value(Default::default()),
+    };
+    let job = |site: &mut Site, input, fate| {
+        let mut manager = Manager::new(site, 1, fate, &body);
+        let writes = manager.insert(manager.kinds[0], input, &[]);
+        manager.insert(manager.kinds[1], 0, &[(AFTER, writes)]);
+        manager.finish();
+        manager.end(site).contains(&1)
+    };
+    let site = &mut Site::new();
+    assert_eq!(
+        [1, 1, 2, 2].map(|input| job(site, input, Fate::Finishes)),
+        [true, false, true, false]
+    );
+    job(site, 3, Fate::Kill(1));
+    assert_eq!([3, 3].map(|input| job(site, input, Fate::Finishes)), [true, false]);
+}
+
+/// A rank stops the rest before its failure reaches the manager.
+#[test]
+fn a_check_that_fails_after_a_stop_is_not_hidden_by_one_that_agreed() {
+    let (mut site, calls) = (Site::new(), std::cell::Cell::new(0));
+    let body = |_, input, _| match calls.replace(calls.get() + 1) {
+        101 => Status::Task.because("").into(),
+        _ => value(input + 1),
+    };
+    for job in 0..2 {
+        let mut manager = Manager::new(&site, 3, Fate::Finishes, &body);
+        (0..100).for_each(|input| _ = manager.insert(manager.kinds[0], input, &[]));
+        manager.halts_on_failure = true;
+        manager.run(usize::MAX);
+        let failed = std::iter::from_fn(|| manager.take())
+            .filter(|ended| matches!(ended.outcome, Outcome::Failed(_)));
+        assert_eq!(failed.count(), job);
+        manager.end(&mut site);
+    }
+}
+
+#[test]
+fn a_resume_reads_little_more_than_the_program_has_taken() {
+    let mut site = Site::new();
+    for mode in [Resume::Strict, Resume::Strict, Resume::Trusted] {
+        site.mode = mode;
+        let mut manager = Manager::new(&site, 2, Fate::Finishes, &|_, input, _| value(input + 1));
+        manager.room = 8 * 20;
+        (0..500).for_each(|input| _ = manager.insert(manager.kinds[0], input, &[]));
+        for taken in 0..500 {
+            assert!(manager.run(1) && manager.take().is_some());
+            assert!(manager.restored() <= taken + 50, "{} after {taken}", manager.restored());
+        }
+        manager.end(&mut site);
+    }
+    assert_eq!(site.tally.restored, 500);
+}
+
 #[test]
 fn each_session_of_a_kind_has_its_own_check() {
     let mut site = Site::new();
