@@ -9,7 +9,7 @@ endfunction()
 dole_add_benchmark(loops LIBRARIES OpenMP::OpenMP_C)
 dole_add_benchmark(threads LIBRARIES OpenMP::OpenMP_C)
 foreach(name tasks allocations graphs cholesky computations uts records band stall owned tally
-    cluster)
+    cluster costs)
   dole_add_benchmark(${name})
 endforeach()
 

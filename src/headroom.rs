@@ -6,11 +6,14 @@
 //! bytes have been allocated; then a block is allocated, never touched, and freed.
 
 use std::hint::black_box;
+use std::iter::repeat_n;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 const STRIDE: usize = 1 << 20;
+const LEAST_MARGIN: usize = 6 << 20;
+const GAP: usize = 1 << 20;
 const SPARE_BYTES: usize = 2 << 20;
 
 /// Bytes allocated so far; and for each [`Need`], how many that may come to before the next probe.
@@ -48,17 +51,16 @@ impl Need {
     fn probe(self, bytes: usize, items: usize) -> Result<(), Shortage> {
         let (margin, each): (usize, usize) = match self {
             Need::NewWork => (16 << 20, 512),
-            Need::AcceptedWork => (6 << 20, 128),
+            Need::AcceptedWork => (LEAST_MARGIN, 128),
         };
         if let Ok(mut spare) = SPARE.try_lock() {
             _ = spare.try_reserve_exact(SPARE_BYTES / 8);
         }
         let wanted = margin.saturating_add(bytes).saturating_add(items.saturating_mul(each));
-        let mut block = Vec::<u64>::new();
-        let has_room = block.try_reserve_exact(wanted / 8).is_ok();
-        // Freeing it whole would make glibc keep the program's own large blocks on its heap.
-        black_box(&mut block).shrink_to(2);
-        if !has_room {
+        // What new work needs beyond that may lie in the gaps of a well-used heap.
+        let gaps = (margin - LEAST_MARGIN) / GAP;
+        let in_pieces = || [wanted - gaps * GAP].into_iter().chain(repeat_n(GAP, gaps));
+        if !can_have([wanted]) && !can_have(in_pieces()) {
             note_allocation(STRIDE);
             return Err(Shortage(wanted));
         }
@@ -67,6 +69,18 @@ impl Need {
         ALLOWED[self as usize..].iter().for_each(|limit| limit.store(allowed, Relaxed));
         Ok(())
     }
+}
+
+/// Whether blocks of these sizes can be had at once.
+fn can_have(sizes: impl IntoIterator<Item = usize>) -> bool {
+    let mut sizes = sizes.into_iter();
+    let Some(size) = sizes.next() else { return true };
+    let mut block = Vec::<u64>::new();
+    let has_all = block.try_reserve_exact(size / 8).is_ok() && can_have(sizes);
+    // Freeing it whole would make glibc keep the program's own large blocks on its heap. A
+    // tiny remnant would stay in its cache, and split the heap.
+    black_box(&mut block).shrink_to(256);
+    has_all
 }
 
 /// The bytes by which a table of `T` grows if it must hold `wanted` entries.

@@ -100,7 +100,6 @@ impl Balancer {
     pub fn set_epoch(&mut self, epoch: u64) {
         if self.courier.set_epoch(epoch) {
             self.giver.lapse();
-            self.seats.set_fresh_gift(false);
             self.hunger.forget_giver();
             self.retries.reset();
         }
@@ -174,10 +173,12 @@ impl Balancer {
                 batches.into_iter().for_each(|batch| self.retries.hold(attempt, batch, team.now()))
             }
             // It stays the asker until it has published the gift, or a mate would ask for more.
-            Purpose::Gift { for_subtree } => {
-                batches.into_iter().for_each(|batch| self.queue.push(batch));
-                self.giver.set_subtrees_gift(for_subtree);
-                self.seats.set_fresh_gift(true);
+            Purpose::Gift { for_subtree, push } => {
+                if push.is_none_or(|number| self.seats.take_push(number)) {
+                    batches.into_iter().for_each(|batch| self.queue.push(batch));
+                    self.giver.set_subtrees_gift(for_subtree);
+                    self.seats.set_fresh_gift(self.courier.epoch());
+                }
                 self.hunger.note_giver(from);
                 self.hunger.strike(from);
                 self.stop_resting(team);
@@ -199,7 +200,7 @@ impl Balancer {
     }
 
     pub fn give(&mut self, team: &Team, rank: usize, batches: Vec<Batch>) {
-        self.courier.send_work(team, rank, Purpose::Gift { for_subtree: false }, batches, &[]);
+        self.courier.send_work(team, rank, Purpose::GIFT, batches, &[]);
     }
 
     /// Before a callback of unknown length: gives other owners back what did not fit in the ring,
@@ -307,6 +308,8 @@ impl Balancer {
     ) -> bool {
         let place = team.place();
         if self.unshelve(team) || self.queue.steal(wanted) {
+            // A manager counts the tasks of its host by its mates that are not idle.
+            self.stop_resting(team);
             return true;
         }
         self.rest(place);
@@ -316,18 +319,12 @@ impl Balancer {
 
     /// Asks the ranks whose turn has come, and says whether one had a parcel on its shelf.
     fn ask(&mut self, team: &Team, policy: &Policy, source: Option<usize>) -> bool {
-        let (place, roster, now) = (team.place(), team.roster(), team.now());
+        let (place, now) = (team.place(), team.now());
         if self.hunger.is_over() {
             self.hunger.begin(team, source, policy.giving == Giving::Singly);
         }
         while let Some(rank) = self.hunger.next(now) {
-            let window = team.link().window().filter(|_| roster.seats(roster.host_of(rank)) == 1);
-            if let Some(parcel) = window.and_then(|window| self.shelf.claim(window, rank)) {
-                self.queue.put_back(parcel);
-                // A manager must learn that this host has come.
-                if self.hunger.note_giver(rank).is_none() {
-                    self.courier.withdraw_wish(team, rank);
-                }
+            if self.claim_from_shelf(team, rank) {
                 return true;
             }
             // A mate that has yet to come will be idle too.
@@ -342,7 +339,21 @@ impl Balancer {
             self.courier.send_wish(team, rank, wish);
             self.hunger.note_asked(now);
         }
-        false
+        self.hunger.again(now).to_vec().into_iter().any(|rank| self.claim_from_shelf(team, rank))
+    }
+
+    fn claim_from_shelf(&mut self, team: &Team, rank: usize) -> bool {
+        let has_shelf = team.roster().seats(team.roster().host_of(rank)) == 1;
+        let window = team.link().window().filter(|_| has_shelf);
+        let Some(parcel) = window.and_then(|window| self.shelf.claim(window, rank)) else {
+            return false;
+        };
+        self.queue.put_back(parcel);
+        // A manager must learn that this host has come.
+        if self.hunger.note_giver(rank).is_none() {
+            self.courier.withdraw_wish(team, rank);
+        }
+        true
     }
 
     fn rest(&mut self, place: &Place) {
@@ -372,7 +383,7 @@ impl Balancer {
     #[inline]
     pub fn callback_ended(&mut self) {
         self.giver.set_subtrees_gift(false);
-        self.seats.set_fresh_gift(false);
+        self.seats.set_fresh_gift(0);
     }
 
     /// Has the last attempt at an item made elsewhere.

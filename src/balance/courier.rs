@@ -39,10 +39,17 @@ pub enum Purpose {
     /// For the receiver's host, or for all hosts below it too.
     Gift {
         for_subtree: bool,
+        /// If it was not asked for. Its receiver may be in a callback, so two seats get a copy.
+        push: Option<u64>,
     },
     /// It must run on the receiver.
     Pinned,
     LastTry(LastTry),
+}
+
+impl Purpose {
+    /// For the receiver's host alone.
+    pub const GIFT: Purpose = Purpose::Gift { for_subtree: false, push: None };
 }
 
 /// What another rank has said.

@@ -6,6 +6,7 @@ use super::courier::{Courier, Purpose, Wish};
 use super::policy::{Giving, Policy};
 use super::queue::Queue;
 use super::stock::{Recipient, Stock, Supply};
+use super::values::Name;
 use crate::host::Seats;
 use crate::team::{Team, tree};
 
@@ -25,11 +26,17 @@ pub struct Means<'a> {
 }
 
 impl Means<'_> {
-    fn give(&mut self, rank: usize, to: &Recipient, hand: Vec<Batch>, wish: Option<Wish>) {
+    fn give(
+        &mut self,
+        rank: usize,
+        to: &Recipient,
+        hand: Vec<Batch>,
+        push: Option<u64>,
+        has: &[Name],
+    ) {
         let roster = self.team.roster();
         let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
-        let has = wish.map_or(Vec::new(), |wish| wish.values);
-        self.courier.send_work(self.team, rank, Purpose::Gift { for_subtree }, hand, &has);
+        self.courier.send_work(self.team, rank, Purpose::Gift { for_subtree, push }, hand, has);
     }
 }
 
@@ -45,6 +52,7 @@ pub struct Giver {
     has_subtrees_gift: bool,
     /// Spreads the remainders of pushes.
     turn: usize,
+    pushes: u64,
 }
 
 impl Giver {
@@ -56,6 +64,7 @@ impl Giver {
             pushed_to: Vec::new(),
             has_subtrees_gift: false,
             turn: 0,
+            pushes: 0,
         }
     }
 
@@ -131,7 +140,7 @@ impl Giver {
                 hand.iter_mut()
                     .filter(|item| item.header.has(AT_HOME))
                     .for_each(|item| supply.load(item));
-                courier.send_work(team, mate, Purpose::Gift { for_subtree: false }, hand, &[]);
+                courier.send_work(team, mate, Purpose::GIFT, hand, &[]);
                 any = true;
             }
         }
@@ -148,7 +157,7 @@ impl Giver {
             let host = roster.host_of(*rank);
             let passes_down = for_subtree && tree::parent(host) == Some(place.host);
             // The giver of a fresh gift has probably served the same wishes that stand here.
-            if !seats.has_fresh_gift() || !policy.works || passes_down {
+            if !seats.has_fresh_gift(means.courier.epoch()) || !policy.works || passes_down {
                 let recipient = self.recipient(team, host, for_subtree);
                 recipients.push(Recipient { idle: wish.idle, jobs: wish.appetite, ..recipient });
                 ranks.push(*rank);
@@ -165,9 +174,7 @@ impl Giver {
         let mut shares = stock.shares(policy, own, place.ranks as u64, &recipients);
         let mut served = Vec::new();
         for (&rank, share) in ranks.iter().zip(&mut shares) {
-            let is_first = |wish: &Wish| {
-                seats.begin_serving(roster.host_of(rank), wish.spell << 32 | rank as u64)
-            };
+            let is_first = |wish: &Wish| seats.begin_serving(rank, wish.spell);
             let wish = (*share > 0).then(|| self.withdraw(rank)).flatten().filter(is_first);
             *share = if wish.is_some() { *share } else { 0 };
             served.push(wish);
@@ -178,8 +185,8 @@ impl Giver {
         let hands = stock.cut(policy, own, &recipients, &shares);
         // A hand that mates have emptied meanwhile is sent too, so that its host asks afresh.
         for (((rank, wish), hand), to) in ranks.into_iter().zip(served).zip(hands).zip(recipients) {
-            if wish.is_some() {
-                means.give(rank, &to, hand, wish);
+            if let Some(wish) = wish {
+                means.give(rank, &to, hand, None, &wish.values);
             }
         }
         true
@@ -218,10 +225,13 @@ impl Giver {
         }
         let mut hands = queue.deal(&shares, policy.piece());
         queue.put_back(hands.remove(0));
-        for (((host, rank), hand), to) in askers.into_iter().zip(hands).zip(recipients) {
+        self.pushes += 1;
+        for (((host, _), hand), to) in askers.into_iter().zip(hands).zip(recipients) {
             if !hand.is_empty() {
                 self.pushed_to.push(host);
-                means.give(rank, &to, hand, None);
+                for rank in team.roster().listeners(host) {
+                    means.give(rank, &to, hand.clone(), Some(self.pushes), &[]);
+                }
             }
         }
         true

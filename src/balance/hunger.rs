@@ -17,12 +17,15 @@ const FIRST_WAVE: u64 = Policy::TRIP / 3;
 /// plan is shorter than this, for the sake of work that only its holder can give.
 const LEAST_SEATS: usize = 2;
 const FULL_PLAN: usize = 64;
+/// The first of a plan, among them the last giver and the parent.
+const LIKELIEST: usize = 8;
 
 #[derive(Default)]
 pub struct Hunger {
     /// The ranks to ask in this spell, and how many have been.
     plan: Vec<usize>,
     asked: usize,
+    began: u64,
     next_wave: u64,
     /// Numbers the spells.
     spell: u64,
@@ -43,6 +46,7 @@ impl Hunger {
     pub fn begin(&mut self, team: &Team, source: Option<usize>, only: bool) {
         let (place, roster) = (team.place(), team.roster());
         (self.spell, self.asked, self.next_wave) = (self.spell + 1, 0, 0);
+        self.began = team.now();
         let mut rolls = (0u64..)
             .map(|n| xxh3_64_with_seed(&(self.spell << 8 | n).to_le_bytes(), place.rank as u64));
         let mut below =
@@ -83,6 +87,18 @@ impl Hunger {
     /// The next rank to ask, if it is time. Each wave is twice as large, and twice as late.
     pub fn next(&self, now: u64) -> Option<usize> {
         self.plan.get(self.asked).copied().filter(|_| now >= self.next_wave)
+    }
+
+    /// Once all have been asked, and ever more seldom: those whose shelves are worth another look. A
+    /// rank may have stocked its own and left before the request came.
+    pub fn again(&mut self, now: u64) -> &[usize] {
+        // Any sooner, and its answer may be on the way as well.
+        if self.asked < self.plan.len() || now < self.next_wave.max(self.began + Policy::TURNING_UP)
+        {
+            return &[];
+        }
+        self.next_wave = now + (now - self.began);
+        &self.plan[..self.plan.len().min(LIKELIEST)]
     }
 
     pub fn note_asked(&mut self, now: u64) {

@@ -66,7 +66,7 @@ pub struct Outlook {
     pub private: u64,
     /// How long its mates can go on with what it has published.
     pub published_time: u64,
-    /// Whether every host that it feeds has asked for work, and whether some rank is idle.
+    /// Whether every host that it feeds has come and got work, and whether some rank is idle.
     pub all_have_come: bool,
     pub some_are_idle: bool,
     /// How long it is since any rank took work of its own or returned a result.

@@ -11,15 +11,18 @@ const ASKER: usize = 8;
 const DEMAND: usize = LINE;
 /// About how long a callback takes.
 const PACE: usize = LINE + 8;
-/// Set from a gift to the host until one of its callbacks ends.
+/// The epoch, from a gift to the host until one of its callbacks ends.
 const FRESH_GIFT: usize = LINE + 16;
 /// When results last left for another host.
 const SHIPPED: usize = 2 * LINE;
+/// The number of the last push that some rank has taken in.
+const PUSHED: usize = 2 * LINE + 8;
 /// The requests that were served last, so that two ranks do not serve the same.
 const SERVED: usize = 3 * LINE;
-const SERVED_WORDS: usize = LINE / 8;
+/// A prime, so that the same seats of different hosts seldom share one.
+const SERVED_WORDS: usize = 61;
 /// A line for each seat: the epoch that it works in, or zero, and whether it is idle.
-const STATES: usize = 4 * LINE;
+const STATES: usize = SERVED + (SERVED_WORDS * 8).next_multiple_of(LINE);
 const IS_IDLE: usize = 8;
 
 pub struct Seats<M = Region>(M);
@@ -100,14 +103,14 @@ impl<M: Memory> Seats<M> {
     }
 
     #[inline]
-    pub fn has_fresh_gift(&self) -> bool {
-        self.0.load(FRESH_GIFT, Relaxed) == 1
+    pub fn has_fresh_gift(&self, epoch: u64) -> bool {
+        self.0.load(FRESH_GIFT, Relaxed) == epoch
     }
 
     #[inline]
-    pub fn set_fresh_gift(&self, is_fresh: bool) {
-        if self.has_fresh_gift() != is_fresh {
-            self.0.store(FRESH_GIFT, is_fresh.into(), Relaxed);
+    pub fn set_fresh_gift(&self, epoch: u64) {
+        if !self.has_fresh_gift(epoch) {
+            self.0.store(FRESH_GIFT, epoch, Relaxed);
         }
     }
 
@@ -119,9 +122,14 @@ impl<M: Memory> Seats<M> {
         self.0.store(SHIPPED, now, Relaxed);
     }
 
-    /// False if another rank has just served this request of `host`.
-    pub fn begin_serving(&self, host: usize, request: u64) -> bool {
-        let at = SERVED + host % SERVED_WORDS * 8;
+    /// False if another rank has taken in its own copy of this push.
+    pub fn take_push(&self, number: u64) -> bool {
+        self.0.max(PUSHED, number, Relaxed) < number
+    }
+
+    /// False if another rank has just served the request that `rank` made in this `spell`.
+    pub fn begin_serving(&self, rank: usize, spell: u64) -> bool {
+        let (at, request) = (SERVED + rank % SERVED_WORDS * 8, spell << 32 | rank as u64);
         loop {
             let last = self.0.load(at, Relaxed);
             if last == request || self.0.swap_if(at, last, request, Relaxed) {

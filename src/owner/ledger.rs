@@ -150,7 +150,7 @@ impl Ledger {
 
     fn count(&mut self, scene: Scene, mut segment: Segment) {
         let is_kept = matches!(segment.contents, Contents::Outcome(Outcome::Cancelled))
-            || self.results.has_room();
+            || self.results.make_room();
         if !is_kept {
             segment = Segment::unkept(segment.ids, segment.kind);
         }

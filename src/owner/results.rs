@@ -103,10 +103,10 @@ impl Results {
     }
 
     #[inline]
-    pub fn has_room(&self) -> bool {
-        let table =
-            growth::<Segment>(self.ready.capacity(), self.ready.len() + self.early.len() + 1);
-        Need::AcceptedWork.check(table, 0).is_ok()
+    pub fn make_room(&mut self) -> bool {
+        let more = self.early.len() + 1;
+        let table = growth::<Segment>(self.ready.capacity(), self.ready.len() + more);
+        Need::AcceptedWork.check(table, 0).is_ok() && self.ready.try_reserve(more).is_ok()
     }
 
     /// Adds results that are yielded as [`Segment::unkept`].

@@ -24,17 +24,22 @@ pub fn goes_to_work(
     let (team, active) = (scene.team(), owner.active());
     let &Place { ranks, hosts, seats, .. } = team.place();
     let published = if ranks > 2 { balancer.queue().published() } else { 0 };
+    let begun = match hosts > 1 {
+        true => {
+            (balancer.mates_present(team.place()) as u64).saturating_sub(balancer.seats().idle())
+        }
+        false => 0,
+    };
     // Mates that are in long callbacks too cannot give other hosts what is in the ring.
     let for_mates = match hosts > 1 && policy.is_long() {
-        true => {
-            let begun = (balancer.mates_present(team.place()) as u64)
-                .saturating_sub(balancer.seats().idle());
-            published
-                .min(((seats as u64 - 1) * active.div_ceil(ranks as u64)).saturating_sub(begun))
-        }
+        true => published
+            .min(((seats as u64 - 1) * active.div_ceil(ranks as u64)).saturating_sub(begun)),
         false => published,
     };
     let private = balancer.queue().private() + owner.source().own_count() + published - for_mates;
+    // A rank that has nothing is about to ask. What is pushed meanwhile may reach a busy one.
+    let all_have_some =
+        hosts == 1 || active >= private + for_mates + begun + (ranks - seats) as u64;
     // The last few for each rank cannot be spread well from here, however long they take.
     let reserve = published.saturating_sub(4 * ranks as u64);
     let outlook = Outlook {
@@ -47,7 +52,7 @@ pub fn goes_to_work(
         private,
         published_time: reserve.saturating_mul(policy.each.unwrap_or(0))
             / (ranks as u64 - 1).max(1),
-        all_have_come: balancer.children_have_come(team),
+        all_have_come: all_have_some && balancer.children_have_come(team),
         some_are_idle: balancer.some_are_idle(),
         ignored_for,
     };

@@ -7,7 +7,7 @@ use super::{Lengths, Player, Setup, Shared, number_in};
 use crate::compose::{INPUT, Kind, Outcome, RawRule};
 use crate::dice::{Dice, for_each_seed};
 use crate::rank::Task;
-use crate::transport::clock::{MILLISECOND, SECOND};
+use crate::transport::clock::{MICROSECOND, MILLISECOND, SECOND};
 
 /// A task's input starts with its number.
 fn insert_numbers(
@@ -116,14 +116,16 @@ fn what_fails_on_a_broken_rank_succeeds_elsewhere() {
     });
 }
 
-/// They end only if all run at once.
+/// Each lasts until all have started, or for a second. That seldom fails: only if two hosts answer
+/// one request, and the second gift comes during the first one's callback.
 #[test]
 fn long_tasks_after_many_short_ones_go_to_a_rank_each() {
-    for_each_seed(0..200, |seed| {
+    let (mut runs, mut misplaced) = (0, 0);
+    for_each_seed(0..400, |seed| {
         let setup = Setup::random(&mut Dice::new(seed), "manager_works=no");
         let (workers, started) = (setup.ranks() as u64 - 1, Shared::<u64>::default());
         if workers <= 8 {
-            setup.run(move |player| {
+            let ends = setup.run(move |player| {
                 let (kind, process) = (player.register("meet"), player.process.clone());
                 if player.d.is_manager() {
                     insert_numbers(player, kind, 0..1000 + workers, 0, seed % 2 == 0);
@@ -131,14 +133,44 @@ fn long_tasks_after_many_short_ones_go_to_a_rank_each() {
                 let finished = player.finish(|_, task| {
                     let is_long = number_in(task.inputs.own) >= 1000;
                     *started.borrow_mut() += u64::from(is_long);
-                    while is_long && *started.borrow() < workers {
+                    while is_long && *started.borrow() < workers && process.time() < SECOND {
                         process.work(10 * MILLISECOND);
                     }
                     0
                 });
-                finished.unwrap();
+                finished.map(|()| process.time()).unwrap()
             });
+            (runs, misplaced) = (runs + 1, misplaced + u32::from(ends[0] >= SECOND));
         }
+    });
+    assert!(misplaced <= runs / 50, "{misplaced} of {runs}");
+}
+
+/// They end only if all run at once. Ranks come late, and letters cross.
+#[test]
+fn as_many_tasks_as_ranks_go_to_a_rank_each() {
+    for_each_seed(0..600, |seed| {
+        let dice = &mut Dice::new(seed);
+        let hosts = dice.pick(&[&[1; 4][..], &[2; 2], &[2; 4], &[3, 1, 2]]);
+        let mut setup = Setup::of(hosts, dice.one_in(2), "");
+        (setup.job.seed, setup.job.costs.jitter) = (seed, dice.pick(&[1, 30, 300]) * MICROSECOND);
+        setup.job.time_limit = SECOND / 2;
+        let (ranks, started) = (setup.ranks() as u64, Shared::<u64>::default());
+        setup.run(move |player| {
+            let (kind, process) = (player.register("meet"), player.process.clone());
+            process.work(1 << Dice::new(seed << 8 | player.rank() as u64).below(22));
+            if player.d.is_manager() {
+                insert_numbers(player, kind, 0..ranks, 0, seed % 2 == 0);
+            }
+            let finished = player.finish(|_, _| {
+                *started.borrow_mut() += 1;
+                while *started.borrow() < ranks {
+                    process.work(10 * MILLISECOND);
+                }
+                0
+            });
+            finished.unwrap();
+        });
     });
 }
 

@@ -145,10 +145,7 @@ impl News {
         let from_below = from.map(|host| children.contains(&host));
         let up = tree::upper_family(roster, place.host).filter(|_| from_below != Some(false));
         for host in up.chain(children.filter(|_| from_below != Some(true))) {
-            mail.send(roster.leader(host), Topic::News, &item, &[]);
-            if let last @ 1.. = roster.seats(host) - 1 {
-                mail.send(roster.rank_at(host, last), Topic::News, &item, &[]);
-            }
+            roster.listeners(host).for_each(|rank| mail.send(rank, Topic::News, &item, &[]));
         }
     }
 }

@@ -91,6 +91,12 @@ impl Roster {
         self.rank_at(host, 0)
     }
 
+    /// A host's first and last seats. One long callback cannot keep a letter from both.
+    pub fn listeners(&self, host: usize) -> impl Iterator<Item = usize> + use<> {
+        let last = Some(self.seats(host) - 1).filter(|&seat| seat > 0);
+        [self.leader(host)].into_iter().chain(last.map(|seat| self.rank_at(host, seat)))
+    }
+
     /// By seat.
     pub fn members(&self, host: usize) -> impl Iterator<Item = usize> {
         let seats = self.starts[host] as usize..self.starts[host + 1] as usize;

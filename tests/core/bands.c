@@ -38,11 +38,12 @@ static int item(int64_t index) {
     share++;
     if (waits_for_late_ranks)
         CHECK_LE(share, MOST_SHARE);
-    check_work(waits_for_late_ranks && share > GENEROUS_SHARE ? 50e-3 : 1e-3);
+    check_work(waits_for_late_ranks && share > GENEROUS_SHARE ? 40e-3 * (share - GENEROUS_SHARE)
+                                                              : 1e-3);
     return 0;
 }
 
-/* A rank that has had plenty slows down, which gives the others a second to take the rest. */
+/* A rank that has had plenty slows ever more, which gives the others seconds to take the rest. */
 static void check_first_call(form how, shape where) {
     waits_for_late_ranks = true;
     CHECK_OK(run_items(shared(""), how, lay_out(how, where, 0), 8, item));

@@ -2,21 +2,29 @@
  * fault shows as a wait that never ends, however loaded the machine is. */
 #include "forms.h"
 
-enum { STARTED, ENDED, STALLED, ENDED_BY_MATE };
+enum { STARTED, ENDED, STALLED, ENDED_BY_MATE, MISPLACED };
 
+/* Two hosts may answer one request at the same moment, and a rank that ends early may take the item
+ * of one that ends late. Nobody can mend that in time, so a form gets a few tries. */
 static int wait_for_the_whole_round(int64_t index) {
     (void)index;
     int round = board[STARTED]++ / check_ranks();
+    double give_up = check_now() + 2;
     check_work(20e-3);
-    BOARD_AWAIT(STARTED, (round + 1) * check_ranks());
+    while (board[STARTED] < (round + 1) * check_ranks() && !board[MISPLACED]) {
+        board[MISPLACED] |= check_now() > give_up;
+        check_work(1e-3);
+    }
     return 0;
 }
 
 static void each_rank_gets_its_one_or_two_long_items(void) {
+    enum { TRIES = 4 };
     const form forms[] = {BY_INDEX, BY_RANGE, IN_PLACE, AS_TASKS, AS_MANY_TASKS, OWNED};
     for (size_t n = 0; n < COUNT_OF(forms); n++)
-        for (int each = 1; each <= 2; each++) {
+        for (int each = 1, tries = 0; each <= 2; each += !check_max(board[MISPLACED])) {
             check_context = text("%s, %d a rank", form_names[forms[n]], each);
+            CHECK_LE(tries++, TRIES);
             CHECK_OK(
                 run_items(shared(""), forms[n], each * check_ranks(), 8, wait_for_the_whole_round));
         }

@@ -71,6 +71,15 @@ fn one_seat_serves_a_request() {
 }
 
 #[test]
+fn one_seat_takes_a_push() {
+    check(&[|memory| {
+        let (seats, [first, second]) = race(memory, |seats, _| seats.take_push(1));
+        assert_ne!(first, second);
+        assert!(seats.take_push(2) && !seats.take_push(1));
+    }]);
+}
+
+#[test]
 fn demand_in_an_old_epoch_does_not_hide_that_in_a_new_one() {
     check(&[|memory| {
         let (seats, _) = race(memory, |seats, seat| seats.note_demand(2 - seat as u64));
