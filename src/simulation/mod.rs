@@ -53,7 +53,7 @@ impl Setup {
             leader_of,
             manager,
             has_window,
-            costs: scale::ESTIMATED,
+            costs: scale::COSTS,
             seed: 0,
             time_limit: 100 * SECOND,
         };
@@ -85,7 +85,7 @@ impl Setup {
             jitter: dice.pick(&[1, 20, 1000]) * MICROSECOND,
             needs_sender: dice.one_in(2),
             slack: 0,
-            ..scale::ESTIMATED
+            ..scale::COSTS
         };
         setup
     }

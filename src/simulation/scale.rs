@@ -8,13 +8,13 @@ use crate::loops::{Buffers, OwnItems, Shape};
 use crate::transport::clock::{MICROSECOND, MILLISECOND};
 use crate::transport::simulated::{Costs, Process};
 
-/// The network's are those of InfiniBand. `docs/performance.md` holds the model against real ranks.
-pub const ESTIMATED: Costs = Costs {
-    step: 150,
+/// `bench/costs.c` measures a step, a probe and waking. Letters cost what they do on InfiniBand.
+pub const COSTS: Costs = Costs {
+    step: 75,
     spin: 3 * MICROSECOND,
-    waking: 60 * MICROSECOND,
+    waking: 85 * MICROSECOND,
     letter: MICROSECOND,
-    probe: 200,
+    probe: 65,
     latency: 2 * MICROSECOND,
     transfer: 100,
     booking: 5 * MICROSECOND,
@@ -23,6 +23,8 @@ pub const ESTIMATED: Costs = Costs {
     slack: 2 * MICROSECOND,
 };
 
+/// Admitting, scheduling and joining a spawned task, which `bench/costs.c` measures too.
+const SPAWNED: u64 = 1600;
 const ITEMS_PER_RANK: u64 = 200;
 const CELL: usize = 400;
 const WORKLOADS: [&str; 7] =
@@ -68,7 +70,7 @@ fn run_workload(player: &mut Player, work: &str, labour: &mut Labour) {
             .for_each(context, shape, Ok(()), None, |item, _| (labour.on(item as u64), 0).1)
             .unwrap(),
         "owned" => {
-            // The cells of a hundred thousand ranks would not fit, so their size is cut there.
+            // The cells of the largest jobs would not fit, so their size is cut there.
             let size = if ranks > 1 << 14 { 8 } else { CELL };
             let mut cells = Vec::from_iter(
                 own.clone().flat_map(|item| item.to_ne_bytes().into_iter().cycle().take(size)),
@@ -116,6 +118,7 @@ fn run_workload(player: &mut Player, work: &str, labour: &mut Labour) {
             let finished = player.finish(|_, task| {
                 let [item, mut left]: [u64; 2] = bytemuck::pod_read_unaligned(task.inputs.own);
                 let (answer, mut next) = (labour.on(item), item + 1);
+                labour.process.work(SPAWNED);
                 for turn in 0..4 {
                     let size = if turn == 3 {
                         left
