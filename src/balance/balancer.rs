@@ -307,13 +307,17 @@ impl Balancer {
         wanted: impl Fn(&Header) -> (End, u64),
     ) -> bool {
         let place = team.place();
-        if self.unshelve(team) || self.queue.steal(wanted) {
+        let mut found = self.unshelve(team) || self.queue.steal(&wanted);
+        if !found && !self.is_asker && place.hosts > 1 && self.seats.become_asker(place.seat) {
+            // The last asker may have published its gift since that look.
+            (self.is_asker, found) = (true, self.queue.steal(&wanted));
+        }
+        if found {
             // A manager counts the tasks of its host by its mates that are not idle.
             self.stop_resting(team);
             return true;
         }
         self.rest(place);
-        self.is_asker = self.is_asker || (place.hosts > 1 && self.seats.become_asker(place.seat));
         self.is_asker && self.ask(team, policy, source)
     }
 

@@ -131,7 +131,11 @@ impl<'a> Stock<'a> {
     ) -> Vec<Vec<Batch>> {
         let given: u64 = shares.iter().sum();
         let mut hands = if policy.giving != Giving::Evenly || self.head.has(JOB) {
-            self.gather_front(given);
+            // A source's mates hold earlier items than it does. If it gave their part out of its own,
+            // its last few would all go to one host.
+            let is_shared = policy.giving == Giving::AsSource && !self.head.has(JOB);
+            let theirs = u128::from(given) * u128::from(self.with_mates * u64::from(is_shared));
+            self.gather_front(given, given - (theirs / u128::from(self.count().max(1))) as u64);
             shares.iter().map(|&share| self.queue.take_front(share)).collect()
         } else {
             let theirs: u64 = recipients.iter().map(|to| to.ranks).sum();
@@ -159,8 +163,8 @@ impl<'a> Stock<'a> {
         hands
     }
 
-    /// Brings the host's first `count` items into the backlog.
-    fn gather_front(&mut self, count: u64) {
+    /// Brings `count` items into the backlog: up to `own` from this rank's front, then from its mates'.
+    fn gather_front(&mut self, count: u64, own: u64) {
         // Each rank's oldest part of a search has more beneath it than all of its others.
         if self.head.has(OF_GUEST) && self.with_mates > 0 {
             self.queue.skim(count);
@@ -168,7 +172,7 @@ impl<'a> Stock<'a> {
                 return;
             }
         }
-        let mut due = count;
+        let mut due = own;
         let mut wanted = |header: &Header| {
             let count = header.count.min(due);
             due -= count;
@@ -180,7 +184,7 @@ impl<'a> Stock<'a> {
         {
             self.queue.unpublish(&mut wanted);
         }
-        self.draw(count);
+        self.draw(own);
         due = count.saturating_sub(self.queue.private());
         if due > 0 && self.with_mates > 0 {
             self.queue.collect(|header| {

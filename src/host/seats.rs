@@ -70,13 +70,14 @@ impl<M: Memory> Seats<M> {
         woke
     }
 
-    /// Makes this seat the one that asks other hosts, unless another is.
+    /// Makes this seat the one that asks other hosts, unless another is. It then sees what the last
+    /// one published.
     pub fn become_asker(&self, seat: usize) -> bool {
-        self.0.load(ASKER, Relaxed) == 0 && self.0.swap_if(ASKER, 0, seat as u64 + 1, Relaxed)
+        self.0.load(ASKER, Relaxed) == 0 && self.0.swap_if(ASKER, 0, seat as u64 + 1, Acquire)
     }
 
     pub fn stop_asking(&self) {
-        self.0.store(ASKER, 0, Relaxed);
+        self.0.store(ASKER, 0, Release);
     }
 
     pub fn note_demand(&self, epoch: u64) {

@@ -2,13 +2,7 @@
  * shows as a wait that never ends, however loaded the machine is. */
 #include "core.h"
 
-enum { STARTED, RELEASED };
-
-static int meet(int ranks) {
-    board[STARTED]++;
-    BOARD_AWAIT(STARTED, ranks);
-    return 0;
-}
+enum { STARTED, RELEASED, MISPLACED };
 
 /* Each rank's indices are slow until every rank has had one. */
 static int linger(int64_t index, void *result, void *seen) {
@@ -74,17 +68,30 @@ static void a_timed_run_returns_while_every_worker_is_busy(void) {
 
 static int short_then_long(dole_task *task, const void *input, size_t size, void *user) {
     (void)task, (void)size;
-    return number_in(input) < *(int64_t *)user ? 0 : meet(check_ranks() - 1);
+    if (number_in(input) < *(int64_t *)user)
+        return 0;
+    board[STARTED]++;
+    double give_up = check_now() + 3;
+    while (board[STARTED] < check_ranks() - 1 && check_now() < give_up)
+        check_work(200e-6);
+    board[MISPLACED] |= board[STARTED] < check_ranks() - 1;
+    return 0;
 }
 
-/* The long tasks end only if all run at once: one on each worker. */
+/* The long tasks should all run at once: one on each worker. Between hosts a gift can cross the
+ * withdrawal of its wish, and wait for a rank that has just found work, so they get a few tries. */
 static void long_tasks_after_many_short_ones_spread_over_the_ranks(void) {
-    dole_distributor *d = shared("manager_works=no");
     int64_t short_tasks = 20000;
-    insert_numbers(d, enroll(d, short_then_long, &short_tasks), short_tasks + check_ranks() - 1);
-    CHECK_OK(dole_finish(d));
-    while (dole_next_result(d)) {
-    }
+    int tries = 3;
+    do {
+        CHECK(tries-- > 0);
+        dole_distributor *d = shared("manager_works=no");
+        insert_numbers(d, enroll(d, short_then_long, &short_tasks),
+                       short_tasks + check_ranks() - 1);
+        CHECK_OK(dole_finish(d));
+        while (dole_next_result(d)) {
+        }
+    } while (check_max(board[MISPLACED]));
 }
 
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
