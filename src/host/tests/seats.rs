@@ -51,9 +51,23 @@ fn an_idle_seat_is_counted_and_woken_once() {
     check(&[a_waker_sees_what_came_before_the_rest, seats_rest_and_wake]);
 }
 
+/// The epoch stands in for a gift in the ring.
+fn an_asker_sees_what_the_last_one_published(memory: Watched) {
+    let seats = Seats::new(memory.within(Seats::room(2)));
+    assert!(seats.become_asker(0));
+    race(memory, |seats, seat| {
+        if seat == 0 {
+            seats.set_epoch(0, 7);
+            seats.stop_asking();
+        } else if seats.become_asker(1) {
+            assert_eq!(seats.epoch(0), 7);
+        }
+    });
+}
+
 #[test]
 fn one_seat_asks_at_a_time() {
-    check(&[|memory| {
+    check(&[an_asker_sees_what_the_last_one_published, |memory| {
         let (seats, [first, second]) = race(memory, Seats::become_asker);
         assert_ne!(first, second);
         seats.stop_asking();
