@@ -28,6 +28,15 @@ pub enum Arrival {
     One(Record, Result<Bytes>),
 }
 
+impl Arrival {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Arrival::Records(bytes) | Arrival::One(_, Ok(bytes)) => bytes.len(),
+            Arrival::One(_, Err(_)) => 0,
+        }
+    }
+}
+
 enum Shipment {
     Records(Vec<u8>),
     One(Record, Bytes),

@@ -18,6 +18,8 @@ use crate::transport::{Group, Place, Region, Tag};
 /// Ranks share [`MOST_WAITING`] again for results that their owners have yet to take, but each may
 /// hold this much.
 const LEAST_HELD: usize = 4 << 20;
+/// Of results, in one step. It is a small part of [`MOST_WAITING`].
+const READ_AT_ONCE: usize = 8 << 20;
 /// Tasks shorter than this cost more to hand out one by one than to run.
 const VERY_SHORT: u64 = 2 * MICROSECOND;
 /// So many of them last longer than a burst.
@@ -246,11 +248,13 @@ impl Rank {
             let (mut arrivals, kept) =
                 (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
             reins.returns.collect_nearby(team.place(), kept, |arrival| arrivals.push(arrival));
-            // An owner that is never done with reading would hand nothing out.
+            // An owner that is never done with reading would hand nothing out, nor see a flood.
+            let mut bytes = 0;
             for _ in 0..if looks { 64 } else { 0 } {
                 let Some(arrival) = reins.returns.receive(team) else { break };
+                bytes += arrival.bytes();
                 arrivals.push(arrival);
-                if Need::NewWork.check(0, 0).is_err() {
+                if bytes >= READ_AT_ONCE || Need::NewWork.check(0, 0).is_err() {
                     break;
                 }
             }
