@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::{Error, Result, Status};
 use crate::team::{self, Team, Vote};
-use crate::transport::clock::MILLISECOND;
+use crate::time::MILLISECOND;
 
 /// The flag of a vote by a rank that has an error. Callers may use the higher bits.
 const OBJECTS: u64 = 1;

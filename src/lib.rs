@@ -26,4 +26,5 @@ mod schedule;
 #[cfg(test)]
 mod simulation;
 mod team;
+mod time;
 mod transport;

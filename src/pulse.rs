@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::headroom::{Need, growth};
 use crate::observe::{Item, Oldest};
 use crate::team::Team;
+use crate::time::{MICROSECOND, MILLISECOND};
 use crate::transport::Tag;
-use crate::transport::clock::{MICROSECOND, MILLISECOND};
 
 /// Times the number of ranks: the manager gets about one letter in this long.
 const INTERVAL: u64 = 50 * MICROSECOND;

@@ -308,7 +308,9 @@ impl Balancer {
     ) -> bool {
         let place = team.place();
         let mut found = self.unshelve(team) || self.queue.steal(&wanted);
-        if !found && !self.is_asker && place.hosts > 1 && self.seats.become_asker(place.seat) {
+        // A mate that has woken this rank has sent it work.
+        let may_ask = || place.hosts > 1 && (!self.is_resting || self.seats.is_idle(place.seat));
+        if !found && !self.is_asker && may_ask() && self.seats.become_asker(place.seat) {
             // The last asker may have published its gift since that look.
             (self.is_asker, found) = (true, self.queue.steal(&wanted));
         }

@@ -10,8 +10,6 @@ use super::values::Name;
 use crate::host::Seats;
 use crate::team::{Team, tree};
 
-/// The payloads of one gift to a host of one rank. Other hosts get what fits in a ring.
-const GIFT_BYTES: usize = 1 << 20;
 /// Enough to hold all the neighbours.
 const MOST_ASKERS: usize = 64;
 
@@ -114,13 +112,12 @@ impl Giver {
         let is_child = tree::parent(host) == Some(team.place().host);
         let (hosts, ranks) =
             if for_subtree && is_child { tree::subtree(roster, host) } else { (1, seats) };
-        let bytes = if seats == 1 { GIFT_BYTES } else { self.sizes.ring(1, seats).bytes };
         Recipient {
             ranks: ranks as u64,
             idle: 0,
             jobs: u64::MAX,
             parts: seats as u64 / 2,
-            bytes: (hosts * bytes) as u64,
+            bytes: (hosts * self.sizes.gift(seats)) as u64,
         }
     }
 

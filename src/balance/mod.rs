@@ -55,8 +55,9 @@ impl Sizes {
     /// However many seats there are, each gets this much, or the whole if that is less.
     const LEAST_SLOTS: usize = 64;
     const LEAST_RESULTS: usize = 16 << 10;
-    /// A gift must fit in one ring, and should last all of a large host for many callbacks.
+    /// A gift of tasks must fit in one ring, and should last all of a large host for many callbacks.
     const LEAST_INPUTS: usize = 128 << 10;
+    const GIFT: usize = 1 << 20;
 
     pub fn new(work: Work, options: &Options) -> Sizes {
         match work {
@@ -80,6 +81,15 @@ impl Sizes {
         RingSize {
             slots: Sizes::part(self.slots, among.div_ceil(4), Sizes::LEAST_SLOTS),
             bytes: Sizes::part(self.input_bytes, among, Sizes::LEAST_INPUTS),
+        }
+    }
+
+    /// The payloads of one gift to a host. Only its receiver can reach what its ring cannot hold,
+    /// which is no worse for an owned item than staying at home.
+    fn gift(&self, seats: usize) -> usize {
+        match self.work {
+            Work::Tasks if seats > 1 => self.ring(1, seats).bytes,
+            _ => Sizes::GIFT,
         }
     }
 

@@ -1,10 +1,13 @@
 //! Every decision of how much and how often. It is pure, and each constant has its reason.
 
 use crate::options::ManagerWorks;
-use crate::transport::clock::{MICROSECOND, MILLISECOND, SECOND};
+use crate::time::{MICROSECOND, MILLISECOND, SECOND};
 
 /// A look at the link costs a microsecond or two, so this keeps looks near 1% of the time.
 const LOOK: u64 = 100 * MICROSECOND;
+/// Over TCP it costs several, so there looks are further apart, up to a few round trips.
+const LOOK_SHARE: u64 = 200;
+const LONGEST_LOOK: u64 = 4 * TRIP;
 /// A step costs some hundreds of nanoseconds, so this does the same for steps.
 const BURST: u64 = 20 * MICROSECOND;
 /// About a round trip between busy hosts. Less work than this is done before it could be moved.
@@ -95,6 +98,18 @@ impl Policy {
 
     fn fit(&self, time: u64) -> u64 {
         self.each.map_or(1, |each| (time / each.max(1)).max(1))
+    }
+
+    /// How long a rank with short tasks goes without a look. It `is_awaited` if other ranks, or its
+    /// program, get nothing new meanwhile.
+    #[inline]
+    pub fn absence(is_awaited: bool) -> u64 {
+        if is_awaited { BURST } else { LOOK }
+    }
+
+    /// How long a rank goes on with a loop after a look that has `wasted` so much time.
+    pub fn between_looks(wasted: u64) -> u64 {
+        (wasted * LOOK_SHARE).clamp(LOOK, LONGEST_LOOK)
     }
 
     /// How many tasks a rank takes at once from a mate, or asks for if they are jobs.

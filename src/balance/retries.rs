@@ -11,8 +11,8 @@ use super::batch::Batch;
 use super::courier::LastTry;
 use super::policy::Policy;
 use crate::team::{Team, tree};
+use crate::time::SECOND;
 use crate::transport::Roster;
-use crate::transport::clock::SECOND;
 
 /// So many failures in a row that succeed elsewhere are no accident.
 const PROOF: u32 = 3;
@@ -20,6 +20,15 @@ const PROOF: u32 = 3;
 const MOST_HOPS: u8 = 4;
 /// A stopped rank's tries get rarer, until they are this far apart.
 const LONGEST_PAUSE: u64 = SECOND;
+
+/// Whether a stopped rank that holds work may try one item.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Trial {
+    #[default]
+    Needless,
+    Due(u64),
+    Granted,
+}
 
 #[derive(Default)]
 pub struct Retries {
@@ -30,9 +39,7 @@ pub struct Retries {
     sent: u32,
     mended: u32,
     confirmed: u32,
-    /// For a stopped rank that holds work: since when it has, and whether it may try one item.
-    stuck_since: Option<u64>,
-    is_on_trial: bool,
+    trial: Trial,
     /// Spreads attempts over the ranks that are equally good.
     turn: usize,
 }
@@ -58,12 +65,12 @@ impl Retries {
 
     pub fn reset(&mut self) {
         (self.era, self.sent, self.mended, self.confirmed) = (self.era + 1, 0, 0, 0);
-        (self.stuck_since, self.is_on_trial) = (None, false);
+        self.trial = Trial::Needless;
     }
 
     pub fn note_failure(&mut self, rank: usize) -> LastTry {
         self.sent += 1;
-        (self.stuck_since, self.is_on_trial) = (None, false);
+        self.trial = Trial::Needless;
         LastTry { failed_on: rank, era: self.era, hops: 0 }
     }
 
@@ -82,7 +89,7 @@ impl Retries {
     #[inline]
     pub fn may_take_work(&self) -> bool {
         self.sent == 0
-            || self.is_on_trial
+            || self.trial == Trial::Granted
             || !(self.is_broken()
                 || self.sent - self.mended - self.confirmed >= PROOF + self.confirmed)
     }
@@ -90,11 +97,14 @@ impl Retries {
     /// For a rank that runs nothing now.
     pub fn note_idle(&mut self, now: u64, holds_work: impl FnOnce() -> bool) {
         if self.sent == 0 || !holds_work() {
-            (self.stuck_since, self.is_on_trial) = (None, false);
+            self.trial = Trial::Needless;
         } else if !self.may_take_work() {
             let pause = Policy::TURNING_UP << self.sent.saturating_sub(PROOF).min(u32::BITS);
-            self.is_on_trial =
-                now >= *self.stuck_since.get_or_insert(now) + pause.min(LONGEST_PAUSE);
+            self.trial = match self.trial {
+                Trial::Needless => Trial::Due(now + pause.min(LONGEST_PAUSE)),
+                Trial::Due(due) if now >= due => Trial::Granted,
+                trial => trial,
+            };
         }
     }
 

@@ -14,9 +14,9 @@ use crate::error::Result;
 use crate::headroom::Need;
 use crate::host::{ALIGN, Lane, Seats};
 use crate::team::Team;
-use crate::transport::{LINE, Place, Region, Tag};
+use crate::transport::{LINE, Place, Region, Tag, huge_block};
 
-/// Results are copied from the lanes into buffers of a size between these.
+/// Results are copied from the lanes into buffers of one of these sizes.
 const ARENA: usize = 64 << 10;
 const LARGEST_ARENA: usize = 8 << 20;
 /// More unfinished letters than this wait here, where short ones are joined.
@@ -53,6 +53,8 @@ pub struct Returns {
     held: usize,
     /// This rank's own that did not go through its lane.
     own: VecDeque<Arrival>,
+    /// The last few large ones that it has sent.
+    lent: VecDeque<Bytes>,
     arena: BytesMut,
     dock: Dock,
 }
@@ -80,6 +82,7 @@ impl Returns {
             waiting: VecDeque::new(),
             held: 0,
             own: VecDeque::new(),
+            lent: VecDeque::new(),
             arena: BytesMut::new(),
             dock: Dock::default(),
         }
@@ -123,7 +126,26 @@ impl Returns {
         if fits && (write(&mut self.lane) || (self.empty_lane(team) && write(&mut self.lane))) {
             return;
         }
-        self.send(team, owner, Shipment::One(record, std::mem::take(payload).into()));
+        let result = Bytes::from(std::mem::replace(payload, self.spare_buffer()));
+        if owner != place.rank && (LARGE..LARGEST_ARENA).contains(&size) {
+            self.lent.push_back(result.clone());
+        }
+        self.send(team, owner, Shipment::One(record, result));
+    }
+
+    /// That of a result which has left. Page faults in a new one would cost more than filling it.
+    fn spare_buffer(&mut self) -> Vec<u8> {
+        let mut spare = Bytes::new();
+        while self.lent.front().is_some_and(Bytes::is_unique) || self.lent.len() > IN_FLIGHT {
+            spare = self.lent.pop_front().filter(Bytes::is_unique).unwrap_or(spare);
+        }
+        spare.clear();
+        spare.into()
+    }
+
+    /// When no more results are to come for a while.
+    pub fn free_buffers(&mut self) {
+        self.lent.clear();
     }
 
     /// The same for a result that is already in a buffer of its own.
@@ -231,8 +253,8 @@ impl Returns {
         shipped
     }
 
-    /// Shows `take` this rank's own results that are on its host. The more that it keeps already,
-    /// by `kept` bytes, the larger the buffers.
+    /// Shows `take` this rank's own results that are on its host. If it has `kept` many bytes of
+    /// them already, the buffers are large.
     pub fn collect_nearby(
         &mut self,
         place: &Place,
@@ -243,9 +265,10 @@ impl Returns {
         self.own.drain(..).for_each(&mut take);
         let reserve = |arena: &mut BytesMut, length| {
             if arena.capacity() < length && !arena.try_reclaim(length) {
-                let size = kept.clamp(ARENA, LARGEST_ARENA);
-                let size = if Need::NewWork.check(size, 0).is_ok() { size } else { ARENA };
-                *arena = BytesMut::with_capacity(size.max(length));
+                let is_many =
+                    kept > LARGEST_ARENA / 8 && Need::NewWork.check(LARGEST_ARENA, 0).is_ok();
+                let block = is_many.then(|| huge_block(LARGEST_ARENA.max(length)).ok()).flatten();
+                *arena = block.unwrap_or_else(|| BytesMut::with_capacity(ARENA.max(length)));
             }
         };
         for seat in 0..place.seats {

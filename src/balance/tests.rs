@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 use super::deal::deal;
 use super::policy::Taker;
 use super::{AT_HOME, Batch, Giving, Header, LOST, Policy};
-use crate::transport::clock::{MICROSECOND, MILLISECOND};
+use crate::time::{MICROSECOND, MILLISECOND};
 
 /// Each item's payload is its ticket.
 fn payloads(tickets: Range<u64>) -> Bytes {

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::observe;
 use crate::options::ReportTo;
 use crate::team::{self, Vote};
-use crate::transport::clock::SECOND;
+use crate::time::SECOND;
 
 /// How long a rank that is unwinding waits for the others to do so too.
 const GRACE: u64 = 2 * SECOND;

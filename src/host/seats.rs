@@ -51,9 +51,13 @@ impl<M: Memory> Seats<M> {
         self.0.load(IDLE, Relaxed)
     }
 
+    pub fn is_idle(&self, seat: usize) -> bool {
+        self.0.load(STATES + seat * LINE + IS_IDLE, Relaxed) == 1
+    }
+
     /// For the seat's own rank. Does nothing if it is idle already.
     pub fn rest(&self, seat: usize) {
-        if self.0.load(STATES + seat * LINE + IS_IDLE, Relaxed) == 0 {
+        if !self.is_idle(seat) {
             // Counted first, so that the count cannot pass below zero.
             self.0.add(IDLE, 1, Relaxed);
             self.0.store(STATES + seat * LINE + IS_IDLE, 1, Release);
@@ -63,7 +67,7 @@ impl<M: Memory> Seats<M> {
     /// For a rank that has work for the seat, or is on it. True for one caller if it was idle.
     pub fn wake(&self, seat: usize) -> bool {
         let at = STATES + seat * LINE + IS_IDLE;
-        let woke = self.0.load(at, Relaxed) == 1 && self.0.swap_if(at, 1, 0, Acquire);
+        let woke = self.is_idle(seat) && self.0.swap_if(at, 1, 0, Acquire);
         if woke {
             self.0.add(IDLE, u64::MAX, Relaxed);
         }

@@ -47,6 +47,7 @@ pub struct Index {
     families: FxHashMap<Series, Series>,
     endings_of_family: FxHashMap<Series, u64>,
     superseded: FxHashSet<Series>,
+    has_unscoped: bool,
 }
 
 impl Index {
@@ -70,6 +71,11 @@ impl Index {
 
     pub fn endings_of(&self, identity: Identity) -> &[RecordedEnding] {
         self.endings.get(&identity).map_or(&[], SmallVec::as_slice)
+    }
+
+    /// Whether any ending is of version 1.
+    pub fn has_unscoped(&self) -> bool {
+        self.has_unscoped
     }
 
     /// How many tasks have a record.
@@ -96,6 +102,7 @@ pub struct IndexBuilder {
     pub program: Option<(u64, u128, Location)>,
     pieces: HashMap<(LoopForm, LoopName, Series), Vec<Piece>>,
     endings: FxHashMap<Identity, SmallVec<[RecordedEnding; 1]>>,
+    has_unscoped: bool,
     /// Leads from a series towards its family's newest.
     newer: HashMap<Series, Series>,
     differences: Vec<(Series, Series)>,
@@ -115,6 +122,7 @@ impl IndexBuilder {
                 self.latest.series = self.latest.series.max(ending.series.0);
                 // Version 1 has no turns, but wrote endings in the order in which they came.
                 if ending.turn == 0 {
+                    self.has_unscoped = true;
                     ending.turn = self.latest.turn.saturating_add(1);
                 }
                 self.latest.turn = self.latest.turn.max(ending.turn);
@@ -147,7 +155,7 @@ impl IndexBuilder {
     }
 
     pub fn finish(mut self) -> Result<Index> {
-        let mut index = Index::default();
+        let mut index = Index { has_unscoped: self.has_unscoped, ..Index::default() };
         for series in Vec::from_iter(self.newer.keys().copied()) {
             index.families.insert(series, self.family(series));
         }

@@ -2,6 +2,7 @@
 
 use super::shape::Shape;
 use super::stride::Stride;
+use super::tiles::SlowParts;
 
 /// More loops than a time step usually has.
 const REMEMBERED: usize = 16;
@@ -14,20 +15,26 @@ pub struct Past {
     /// Whether this rank ran about its own share, and hardly waited.
     pub was_even: bool,
     pub gave_work: bool,
+    pub slow: SlowParts,
 }
 
 /// Latest first.
-#[derive(Default)]
-pub struct History(Vec<(Shape, Past)>);
+pub struct History<T>(Vec<(Shape, T)>);
 
-impl History {
+impl<T> Default for History<T> {
+    fn default() -> Self {
+        History(Vec::new())
+    }
+}
+
+impl<T> History<T> {
     #[inline]
-    pub fn recall(&self, shape: &Shape) -> Option<Past> {
-        self.0.iter().find(|(other, _)| other == shape).map(|&(_, past)| past)
+    pub fn recall(&self, shape: &Shape) -> Option<&T> {
+        self.0.iter().find(|(other, _)| other == shape).map(|(_, past)| past)
     }
 
     #[inline]
-    pub fn remember(&mut self, shape: Shape, past: Past) {
+    pub fn remember(&mut self, shape: Shape, past: T) {
         match self.0.iter_mut().find(|(other, _)| *other == shape) {
             Some((_, known)) => *known = past,
             None => {

@@ -3,6 +3,7 @@
 mod attempts;
 mod census;
 mod close;
+mod costs;
 mod delivery;
 mod failures;
 mod hand;
@@ -23,6 +24,7 @@ mod shape;
 mod start;
 mod stride;
 mod terms;
+mod tiles;
 
 pub use failures::Failure;
 pub use outputs::{Outputs, Variable};
@@ -34,8 +36,9 @@ use crate::balance::{Balancer, Returns, Sizes, Work};
 use crate::options::Options;
 use crate::pulse::Pulses;
 use crate::transport::{Place, Region};
+use costs::Costs;
 use delivery::Delivery;
-use history::History;
+use history::{History, Past};
 use iteration::Iteration;
 
 /// What a distributor keeps from one loop to the next.
@@ -50,7 +53,8 @@ struct Gear {
     returns: Returns,
     delivery: Delivery,
     pulses: Pulses,
-    history: History,
+    history: History<Past>,
+    costs: History<Costs>,
     /// How many loops over indices have started, and how many over owned items.
     started: [u64; 2],
     /// Those of the last loop, in index order.
@@ -71,6 +75,7 @@ impl Loops {
             delivery: Delivery::new(region, place),
             pulses: Pulses::default(),
             history: History::default(),
+            costs: History::default(),
             started: [0; 2],
             failures: Vec::new(),
         };

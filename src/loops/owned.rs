@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::Loops;
 use super::attempts::{no_input, retry, run_each};
 use super::census::Share;
+use super::costs::{Costs, last_cost};
 use super::delivery::Audience;
 use super::failures::Failure;
 use super::harvest::Harvest;
@@ -17,6 +18,7 @@ use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, header, stretch, stride};
 use super::terms::Terms;
+use super::tiles::Tiling;
 use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
@@ -24,7 +26,7 @@ use crate::error::{Error, Result, try_allocate, try_copy};
 use crate::observe::{Label, Progress};
 use crate::options::Schedule;
 use crate::team::{Team, Vote};
-use crate::transport::clock::MILLISECOND;
+use crate::time::MILLISECOND;
 use crate::transport::{decode, encode};
 
 /// Flags of the opening vote. The rank: has no items; had to wait or to help at the last call.
@@ -34,6 +36,8 @@ const WAS_UNEVEN: u64 = 1 << 2;
 const FIRST_REQUESTS: u64 = MILLISECOND;
 /// The inputs and results of one callback on another rank's items, unless one item needs more.
 const SCRATCH: usize = 4 << 20;
+
+type Trailer = [u64; 2];
 
 /// The arrays of some items.
 pub enum Buffers<'a> {
@@ -75,18 +79,21 @@ impl OwnItems<'_> {
 
 struct Owned<'a> {
     own: OwnItems<'a>,
+    costs: Costs,
     fault: Option<Error>,
 }
 
 impl Owned<'_> {
-    /// A value is the results and their number, which a size of zero would not tell.
+    /// A value is the results; their number, which a size of zero would not tell; and their time.
     fn take(&mut self, record: Record, payload: &[u8], account: &mut Share) {
         let count = match record.sort() {
             Sort::Value => {
-                let (results, count) = payload.split_last_chunk().expect("it ends with a count");
-                let (first, count) = (record.ticket as usize, usize::from_ne_bytes(*count));
-                self.own.results(first..first + count).copy_from_slice(results);
-                count as u64
+                let (results, trailer) = payload.split_at(payload.len() - size_of::<Trailer>());
+                let [count, took]: Trailer = bytemuck::pod_read_unaligned(trailer);
+                let first = record.ticket;
+                self.own.results(first as usize..(first + count) as usize).copy_from_slice(results);
+                self.costs.add(first..first + count, took);
+                count
             }
             Sort::Other => {
                 let (failure, text): (Failure, _) = decode(payload);
@@ -188,7 +195,7 @@ fn run_for_owner(
     let (&Header { owner, callback: in_place, .. }, payloads) =
         (running.run.hand().header(), running.run.hand().payloads());
     let inputs = &payloads[..count as usize * input_size];
-    let mut results = try_allocate(count as usize * result_size + size_of::<usize>())?;
+    let mut results = try_allocate(count as usize * result_size + size_of::<Trailer>())?;
     let buffers = if in_place == 1 {
         results.extend_from_slice(inputs);
         Buffers::InPlace(&mut results)
@@ -197,7 +204,9 @@ fn run_for_owner(
         Buffers::Apart(inputs, &mut results)
     };
     let arrays = &mut OwnItems { count, input_size, result_size, buffers };
+    let began = running.context.team.now();
     let (last, ending) = run_items(running, items.start, arrays, stretch, body);
+    let took = running.context.team.now() - began;
     let succeeded =
         (if ending == SpanEnd::Succeeded { last.end } else { last.start } - items.start) as usize;
     let (mut done, mut text) = (succeeded as u64, None);
@@ -213,7 +222,7 @@ fn run_for_owner(
     };
     if succeeded > 0 {
         results.truncate(succeeded * result_size);
-        results.extend_from_slice(&succeeded.to_ne_bytes());
+        results.extend_from_slice(bytemuck::bytes_of::<Trailer>(&[succeeded as u64, took]));
         send(running, Sort::Value, &mut results);
     }
     if let SpanEnd::Failed(code) = ending {
@@ -237,7 +246,7 @@ impl Loops {
         mut body: impl FnMut(u64, Buffers) -> i32,
     ) -> Result<()> {
         let (entered, place, gear) = (context.enter(), *context.team.place(), &mut self.gear);
-        let past = gear.history.recall(&shape);
+        let past = gear.history.recall(&shape).copied();
         let (count, input_size) = own.as_ref().map_or((0, 0), |own| (own.count, own.input_size));
         let flags = if count == 0 { HAS_NONE } else { 0 }
             | if past.is_some_and(|past| past.was_even) { 0 } else { WAS_UNEVEN };
@@ -268,7 +277,29 @@ impl Loops {
         let mut stride = stride(form, each, limit, past.map(|past| past.took));
         let is_even = flags & WAS_UNEVEN == 0 && options.deadline.is_none();
         past.into_iter().for_each(|past| stride = stride.after(&past.stride, is_even, true));
-        let is_awaited = flags & HAS_NONE != 0 && count > 1;
+        let callback =
+            own.as_ref().is_ok_and(|own| matches!(own.buffers, Buffers::InPlace(_))).into();
+        let all = Header {
+            size: input_size as u64,
+            owner: place.rank as u32,
+            callback,
+            flags: AT_HOME,
+            ..header(0..count)
+        };
+        // Cutting long ranges would cost threads more than it saves.
+        let is_ordered = flags & WAS_UNEVEN != 0 && stride.width() == 1;
+        let batches = match gear.costs.recall(&shape).filter(|_| is_ordered) {
+            Some(costs) => costs.order(all),
+            None => vec![all],
+        };
+        let slowest = batches.last().map(last_cost).filter(|&cost| cost > 0).or(stride.each());
+        batches
+            .first()
+            .map(last_cost)
+            .filter(|&cost| cost > 0)
+            .inspect(|&cost| stride.foresee(cost));
+        let gave_work = past.is_some_and(|past| past.gave_work);
+        let is_awaited = (flags & HAS_NONE != 0 || gave_work) && count > 1;
         let terms = Terms {
             shape,
             label: Label::Balance(ordinal as u32),
@@ -276,36 +307,28 @@ impl Loops {
             is_journalled: false,
             has_pulses: options.progress,
             worker: Some(place.rank as u64),
-            owned: Some((freight as u64, is_awaited || past.is_some_and(|past| past.gave_work))),
+            owned: Some((freight as u64, is_awaited)),
             holds_until: if is_awaited {
-                began + stride.each().map_or(FIRST_REQUESTS, |each| FIRST_REQUESTS.min(each / 8))
+                began + slowest.map_or(FIRST_REQUESTS, |each| FIRST_REQUESTS.min(each / 8))
             } else {
                 0
             },
             lingers: true,
             items,
-            tiles: 1,
+            tiling: Tiling::default(),
             began,
             entered,
         };
         let progress = (options.progress && place.is_manager())
             .then(|| Progress::new(&format!("balance {ordinal}"), began));
         let stretch = (!takes_ranges).then(|| stretch(context, each));
-        let work = &mut Owned { own: own?, fault: None };
-        let callback = matches!(work.own.buffers, Buffers::InPlace(_)).into();
-        let batch = Header {
-            size: input_size as u64,
-            owner: place.rank as u32,
-            callback,
-            flags: AT_HOME,
-            ..header(0..count)
-        };
+        let work = &mut Owned { own: own?, costs: Costs::new(count), fault: None };
         // Tickets are items, of whichever owner.
         let run =
             &mut Run::new(terms, Plan::new(u64::MAX, Schedule::Auto, None, 1), stride, progress);
         let running = &mut Running { context, gear, run };
-        running.begin_pass(None, items, [batch].into_iter(), work);
-        running.run_all(
+        running.begin_pass(None, items, batches.into_iter(), work);
+        let outcome = running.run_all(
             work,
             if takes_ranges { u64::MAX } else { 1024 },
             |running, work, mut items| {
@@ -322,8 +345,13 @@ impl Loops {
                 let buffers = work.own.part(items.start as usize..items.end as usize);
                 let arrays = &mut OwnItems { count, input_size, result_size, buffers };
                 let (last, ending) = run_items(running, items.start, arrays, stretch, &mut body);
-                running.finished(items.start..last.end, last, ending);
+                let (ran, busy) = (items.start..last.end, running.run.stride().busy());
+                running.finished(ran.clone(), last, ending);
+                work.costs.add(ran, running.run.stride().busy() - busy);
             },
-        )
+        );
+        running.gear.costs.remember(shape, work.costs.clone());
+        running.gear.returns.free_buffers();
+        outcome
     }
 }

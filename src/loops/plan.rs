@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use super::tiles::{Tiles, Tiling};
 use crate::options::Schedule;
 
 #[derive(Clone, Debug)]
@@ -17,9 +18,7 @@ pub struct Plan {
     positions: u64,
     units: u64,
     width: u64,
-    /// The units in a tile, and the tiles in each worker's block. Zero if tickets are units.
-    tile: u64,
-    tiles: u64,
+    tiles: Tiles,
     /// For a guided schedule, a unit and its first position. Claims rise, so it seldom restarts.
     guided: (u64, u64),
     /// Each run of items to do, after its first position. Empty if nothing was restored.
@@ -38,8 +37,7 @@ impl Plan {
             positions: 0,
             units: 0,
             width,
-            tile: 0,
-            tiles: 0,
+            tiles: Tiles::default(),
             guided: (0, 0),
             gaps: Vec::new(),
         };
@@ -57,13 +55,9 @@ impl Plan {
         self.sized(positions)
     }
 
-    /// Spreads each worker's share over about so many `tiles`, whose length is a power of two.
-    pub fn tiled(mut self, tiles: u64) -> Plan {
-        // Claims from a very long batch are not exact, and could cross the edge of a tile.
-        if self.schedule == Schedule::Auto && tiles > 1 && self.workers > 1 && self.units < 1 << 31
-        {
-            self.tile = (self.units / self.workers / tiles).next_power_of_two();
-            self.tiles = self.units / self.workers / self.tile;
+    pub fn tiled(mut self, tiling: Tiling) -> Plan {
+        if self.schedule == Schedule::Auto {
+            self.tiles = Tiles::new(self.units, self.workers, tiling);
         }
         self
     }
@@ -83,7 +77,7 @@ impl Plan {
 
     /// Under the automatic schedule: the tickets that a worker starts with.
     pub fn share(&self, worker: u64) -> [Range<u64>; 2] {
-        let block = self.tile * self.tiles;
+        let block = self.tiles.block();
         let (tiled, rest) = (block * self.workers, self.units - block * self.workers);
         let start =
             |worker: u64| tiled + worker * (rest / self.workers) + worker.min(rest % self.workers);
@@ -98,22 +92,13 @@ impl Plan {
     /// How many tickets from this one stand for consecutive units.
     #[inline]
     pub fn run_from(&self, ticket: u64) -> u64 {
-        match ticket < self.tile * self.tiles * self.workers {
-            true => self.tile - (ticket & (self.tile - 1)),
-            false => u64::MAX,
-        }
+        self.tiles.run_from(ticket)
     }
 
     /// The positions of tickets that stand for consecutive units.
     #[inline]
     pub fn positions_of(&mut self, tickets: Range<u64>) -> Range<u64> {
-        let mut first = tickets.start;
-        if first < self.tile * self.tiles * self.workers {
-            let (tile, offset) = (first >> self.tile.ilog2(), first & (self.tile - 1));
-            let (worker, round) = (tile / self.tiles, tile % self.tiles);
-            // Each round starts one further on, so that costs with a period find no one rank.
-            first = (round * self.workers + (worker + round) % self.workers) * self.tile + offset;
-        }
+        let first = self.tiles.unit_of(tickets.start);
         self.start_of(first)..self.start_of(first + (tickets.end - tickets.start))
     }
 

@@ -92,18 +92,19 @@ impl Relay {
     ) -> bool {
         let mut moved = self.post(team, inbound);
         for n in 0..self.neighbours.len() {
-            let from = self.neighbours[n].leader;
-            if !self.unposted.is_empty()
-                || self.onward(Some(from)).any(|unsent| unsent.len() >= BATCH)
-            {
+            // While there is room for anybody's, one look does for all.
+            let from = (!self.has_room()).then_some(self.neighbours[n].leader);
+            if !self.unposted.is_empty() || self.onward(from).any(|unsent| unsent.len() >= BATCH) {
                 continue;
             }
-            let Some(letter) = team.mail().read_stream::<()>(Tag::LoopResults, Some(from)) else {
-                continue;
+            let letter = match team.mail().read_stream::<()>(Tag::LoopResults, from) {
+                Some(letter) => letter,
+                None if from.is_some() => continue,
+                None => break,
             };
             self.unposted = team.insist_on(letter.body).unwrap_or_default();
             let pieces = self.unposted.clone();
-            self.onward(Some(from)).for_each(|unsent| unsent.extend_from_slice(&pieces));
+            self.onward(Some(letter.from)).for_each(|unsent| unsent.extend_from_slice(&pieces));
             keep(&pieces);
             self.post(team, inbound);
             moved = true;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::Gear;
 use super::census::{Census, Finding, PAST_DEADLINE, Share};
+use super::costs::last_cost;
 use super::failures::Failure;
 use super::hand::Hand;
 use super::harvest::Harvest;
@@ -14,6 +15,7 @@ use super::plan::Plan;
 use super::records::Records;
 use super::stride::Stride;
 use super::terms::Terms;
+use super::tiles::SlowParts;
 use crate::balance::{Batch, End, Giving, Header, LOST, Policy};
 use crate::context::Context;
 use crate::error::{Error, Result, Status};
@@ -21,7 +23,7 @@ use crate::observe::Progress;
 use crate::options::{OnError, Schedule};
 use crate::pulse::LONG_CALLBACK;
 use crate::team::Vote;
-use crate::transport::clock::MICROSECOND;
+use crate::time::MICROSECOND;
 use crate::transport::{Patience, Tag};
 
 /// A rank waits for readers once it holds this many bytes of results, and one more for each so
@@ -64,9 +66,12 @@ pub struct Run {
     /// Set while the rank is in a call that does not belong to the loop.
     is_astray: bool,
     was_slow: bool,
+    slow: SlowParts,
     /// The clock when last read.
     now: u64,
     next_look: u64,
+    /// The highest cost from the last call that it has met.
+    foreseen: u64,
     /// How long the rank had been busy when it last held few results.
     unburdened_at: u64,
 }
@@ -86,7 +91,9 @@ impl Run {
             share: 0,
             is_astray: false,
             was_slow: false,
+            slow: SlowParts::default(),
             next_look: 0,
+            foreseen: 0,
             unburdened_at: 0,
         }
     }
@@ -121,7 +128,13 @@ impl Run {
         let (took, own) = (now - self.terms.began, self.share.saturating_mul(self.plan.width()));
         let was_even =
             self.ran.abs_diff(own) <= own / 8 + 1 && self.stride.busy() >= took - took / 8;
-        Past { took, stride: self.stride, was_even, gave_work: self.ran < own - own / 8 }
+        Past {
+            took,
+            stride: self.stride,
+            was_even,
+            gave_work: self.ran < own - own / 8,
+            slow: self.slow,
+        }
     }
 }
 
@@ -205,6 +218,9 @@ impl Running<'_> {
         if let Some(tally) = self.run.census.last_tally() {
             return Ok(LoopStep::Done(Some(tally)));
         }
+        if self.run.terms.owned.is_some() && self.run.hand.is_empty() {
+            self.foresee();
+        }
         let looks = self.run.now >= self.run.next_look || waited > BEFORE_STEALING;
         let mut moved = false;
         if looks || self.gear.delivery.outbox().fills_a_packet() {
@@ -224,6 +240,15 @@ impl Running<'_> {
             LoopStep::Wait if moved => LoopStep::Again,
             step => step,
         })
+    }
+
+    /// Looks before the first items that were far slower at the last call than those so far.
+    fn foresee(&mut self) {
+        let last_cost = self.gear.balancer.queue().peek().map_or(0, |next| last_cost(&next));
+        if last_cost > Policy::BURST.max(2 * self.run.foreseen) {
+            self.run.stride.foresee(last_cost);
+            (self.run.foreseen, self.run.next_look) = (last_cost, 0);
+        }
     }
 
     #[inline]
@@ -392,7 +417,6 @@ impl Running<'_> {
             let (policy, now) = (self.policy(), self.run.now);
             let (team, Gear { balancer, delivery, returns, .. }) =
                 (&self.context.team, &mut *self.gear);
-            self.run.next_look = now + Policy::LOOK;
             let has_mail = team.place().hosts > 1
                 || self.context.options.retries > 0
                 || self.run.terms.owned.is_some();
@@ -427,7 +451,12 @@ impl Running<'_> {
             self.context.team.check_whole()?;
         }
         work.fault().into_iter().for_each(|error| self.fail(error));
-        self.run.now = self.context.team.now();
+        let began = std::mem::replace(&mut self.run.now, self.context.team.now());
+        // Counted from its end, or a slow look would make the next one due after a single item.
+        if is_time {
+            let wasted = if moved { 0 } else { self.run.now - began };
+            self.run.next_look = self.run.now + Policy::between_looks(wasted);
+        }
         Ok(moved)
     }
 
@@ -551,6 +580,9 @@ impl Running<'_> {
         // Items have turned slow, so others may want the rest. Blocks that go back leave a gap in
         // the sum, which costs memory, so one interruption is not enough for them.
         let is_slow = now - began > 2 * Policy::BURST;
+        if is_slow && run.terms.owned.is_none() {
+            run.slow.add(items.start, run.terms.items);
+        }
         let is_sure = std::mem::replace(&mut run.was_slow, is_slow) || run.terms.shape.grain == 0;
         if !run.hand.is_empty() && is_slow && is_sure && run.plan.schedule() == Schedule::Auto {
             self.gear

@@ -10,6 +10,7 @@ use super::run::{Run, Running};
 use super::shape::Shape;
 use super::stride::Stride;
 use super::terms::Terms;
+use super::tiles::{COARSE_TILES, SlowParts, Tiling};
 use crate::balance::Header;
 use crate::collective::{Argument, Call};
 use crate::context::Context;
@@ -18,20 +19,18 @@ use crate::observe::{Label, Progress};
 use crate::options::{ManagerWorks, Schedule};
 use crate::resume::{LoopForm, Pass};
 use crate::team::{self, Vote};
-use crate::transport::clock::MICROSECOND;
+use crate::time::MICROSECOND;
 
 /// Flags of the opening vote. The rank: wants results, and is not on the manager's host; has not
-/// run this loop before; had to wait or to help in it; ran it in long ranges.
+/// run this loop before; had to wait or to help in it; ran it in long ranges. The
+/// others say where it met slow items.
 const WANTED_ELSEWHERE: u64 = 1 << 1;
 const IS_NEW: u64 = 1 << 2;
 const WAS_UNEVEN: u64 = 1 << 3;
 const WAS_WIDE: u64 = 1 << 4;
 
-/// A rank's share is spread over up to so many tiles, so that a costly stretch of any length has
-/// several owners from the start.
+/// The most tiles that a rank's share can have.
 const MOST_TILES: u64 = 1 << 14;
-/// At the first call, which may be short, there are only so many.
-const FIRST_TILES: u64 = 512;
 /// A hundred times what a tile costs: to run, to read for one rank that gathers, and for each byte of
 /// a value that it leaves unjoined; and what a range costs. A loop that took this long can afford one.
 const PER_TILE: u64 = 50 * MICROSECOND;
@@ -127,12 +126,14 @@ impl Gear {
     ) -> Result<Run> {
         let (entered, place) = (context.enter(), *context.team.place());
         self.delivery.subscribe(&place, manner.wants_results);
-        let past = self.history.recall(&shape);
+        let past = self.history.recall(&shape).copied();
         let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
         let vote = Vote {
             flags: flag(manner.wants_results && place.host != 0, WANTED_ELSEWHERE)
                 | past.map_or(IS_NEW, |past| {
-                    flag(!past.was_even, WAS_UNEVEN) | flag(past.stride.width() > 1, WAS_WIDE)
+                    flag(!past.was_even, WAS_UNEVEN)
+                        | flag(past.stride.width() > 1, WAS_WIDE)
+                        | past.slow.as_flags()
                 }),
             sums: [manner.wants_results.into(), 0, 0],
             most: [past.map_or(0, |past| past.took), 0],
@@ -163,11 +164,11 @@ impl Gear {
         // A rank that gathers reads the tiles of all.
         let reading = if gathered > 0 { place.ranks as u64 * PER_TILE_READ } else { 0 };
         let per_tile = PER_TILE + reading + joined as u64 * PER_JOINED_BYTE;
-        let tiles = match took {
+        let most = match took {
             _ if flags & WAS_WIDE != 0 => 1,
             Some(took) => (took / per_tile).min(MOST_TILES),
             // A range may be meant for threads, and a block's value may be large.
-            None if manner.body == Body::Index => FIRST_TILES,
+            None if manner.body == Body::Index => COARSE_TILES,
             None => 1,
         };
         let mut stride =
@@ -194,7 +195,7 @@ impl Gear {
             holds_until: 0,
             lingers: manner.lingers || place.hosts > 1,
             items: shape.items(),
-            tiles,
+            tiling: Tiling { most, slow: SlowParts::from_flags(flags) },
             began,
             entered,
         };
@@ -226,7 +227,7 @@ pub fn open_pass(running: &mut Running, pass: Option<Pass>, work: &mut impl Harv
         work.begin_pass(&pass);
         plan = plan.restricted(pass.items);
     }
-    let plan = plan.tiled(terms.tiles);
+    let plan = plan.tiled(terms.tiling);
     let own = match (plan.schedule(), terms.worker) {
         (Schedule::Auto, Some(worker)) => plan.share(worker),
         (Schedule::Dynamic | Schedule::Guided, _) if place.is_manager() => [0..plan.units(), 0..0],

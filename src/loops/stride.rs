@@ -5,7 +5,7 @@
 //! longer range now and then, and keeps it if that clearly pays.
 
 use crate::balance::{Pace, Policy};
-use crate::transport::clock::MICROSECOND;
+use crate::time::MICROSECOND;
 
 /// Enough to show in one try what a handful of threads gain.
 const GROWTH: u64 = 8;
@@ -112,6 +112,12 @@ impl Stride {
             };
         }
         self
+    }
+
+    /// The next items are likely to take so long.
+    pub fn foresee(&mut self, each: u64) {
+        self.pace = Pace::default();
+        self.pace.observe(1, each);
     }
 
     pub fn stop_growing(&mut self) {

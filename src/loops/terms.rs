@@ -1,6 +1,7 @@
 //! The terms on which a rank takes part in one loop.
 
 use super::shape::Shape;
+use super::tiles::Tiling;
 use crate::observe::Label;
 
 /// What stays the same throughout a loop.
@@ -19,9 +20,9 @@ pub struct Terms {
     pub holds_until: u64,
     /// False if the rank goes back to its program as soon as its host has nothing left to claim.
     pub lingers: bool,
-    /// The items of all ranks, and the tiles of each.
+    /// The items of all ranks.
     pub items: u64,
-    pub tiles: u64,
+    pub tiling: Tiling,
     pub began: u64,
     pub entered: u64,
 }

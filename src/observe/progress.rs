@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use super::text::{clock, duration, printable, rate, seconds};
+use crate::time::SECOND;
 
-const SECOND: u64 = 1_000_000_000;
 const REDRAW_INTERVAL: u64 = SECOND / 5;
 /// A log's lines come at doubling intervals, between these two.
 const FIRST_LINE_AFTER: u64 = SECOND;
@@ -56,12 +56,12 @@ pub struct Progress(Meter);
 
 impl Progress {
     pub fn new(what: &str, now: u64) -> Self {
-        Self(Meter::new(what, now, 0, io::stderr().is_terminal()))
+        Self(Meter::new(what, now, io::stderr().is_terminal()))
     }
 
     /// How much of what is done came from the journal. Checks take a while, so it may grow.
     pub fn set_restored(&mut self, restored: u64) {
-        self.0.restored = restored;
+        self.0.set_restored(restored);
     }
 
     /// Cheap when nothing is due.
@@ -127,17 +127,21 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub fn new(what: &str, now: u64, restored: u64, terminal: bool) -> Self {
+    pub fn new(what: &str, now: u64, terminal: bool) -> Self {
         let due = now.saturating_add(if terminal { REDRAW_INTERVAL } else { FIRST_LINE_AFTER });
         Self {
             what: printable(what),
             start: now,
-            restored,
+            restored: 0,
             terminal,
             due,
             shown: false,
-            latest: (restored, now),
+            latest: (0, now),
         }
+    }
+
+    pub fn set_restored(&mut self, restored: u64) {
+        self.restored = restored;
     }
 
     #[inline]

@@ -143,7 +143,7 @@ fn users_words_stay_text_in_every_output() {
     assert_eq!(spans[0]["name"], HOSTILE);
     assert_eq!(spans[0]["args"]["message"], HOSTILE);
     for terminal in [false, true] {
-        let line = Meter::new(HOSTILE, 0, 0, terminal).finish(&mut Allowance::new(), 1, 1, 1);
+        let line = Meter::new(HOSTILE, 0, terminal).finish(&mut Allowance::new(), 1, 1, 1);
         assert_plain(line.unwrap().trim_start_matches('\r').trim_end_matches('\n'));
     }
 }
@@ -199,7 +199,7 @@ fn checking_a_path_changes_nothing_and_names_what_is_wrong() {
 fn progress(terminal: bool, loops: u64, steps: u64) -> Vec<String> {
     let (mut shown, mut now, allowance) = (Vec::new(), 0, &mut Allowance::new());
     for _ in 0..loops {
-        let mut meter = Meter::new("loop 0", now, 0, terminal);
+        let mut meter = Meter::new("loop 0", now, terminal);
         for done in 1..=steps {
             now += 100 * MS;
             shown.extend(meter.update(allowance, now, done, steps, || None));
@@ -236,7 +236,8 @@ fn a_terminal_gets_a_bar_that_is_redrawn_in_place() {
 
 #[test]
 fn restored_work_counts_as_done_but_not_toward_the_rate() {
-    let (mut meter, allowance) = (Meter::new("tasks", 0, 900, false), &mut Allowance::new());
+    let (mut meter, allowance) = (Meter::new("tasks", 0, false), &mut Allowance::new());
+    meter.set_restored(900);
     assert_eq!(
         meter.update(allowance, SECOND, 900, 1000, || None).unwrap(),
         "dole: tasks: 900/1000 (90%), 900 restored, unknown time left\n"
@@ -254,7 +255,7 @@ fn restored_work_counts_as_done_but_not_toward_the_rate() {
 #[test]
 fn a_stall_names_the_oldest_item_in_place_of_a_time_left() {
     let oldest = || Some(Oldest { item: Item::Index(13), owner: None, rank: 2, since: SECOND });
-    let (mut meter, allowance) = (Meter::new("loop 0", 0, 0, false), &mut Allowance::new());
+    let (mut meter, allowance) = (Meter::new("loop 0", 0, false), &mut Allowance::new());
     let mut line =
         |seconds, done| meter.update(allowance, seconds * SECOND, done, 40, oldest).unwrap();
     assert!(line(2, 39).ends_with("00:00:01 left\n"));
@@ -263,7 +264,7 @@ fn a_stall_names_the_oldest_item_in_place_of_a_time_left() {
         "dole: loop 0: 39/40 (97%), nothing has ended for 6.00 s; index 13 has run 7.00 s on rank 2\n"
     );
     // Among items of a minute, half a minute's silence is nothing.
-    let mut meter = Meter::new("loop 0", 0, 0, false);
+    let mut meter = Meter::new("loop 0", 0, false);
     for seconds in [120, 180] {
         assert!(
             meter.update(allowance, seconds * SECOND, 2, 40, oldest).unwrap().ends_with("left\n")

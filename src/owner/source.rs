@@ -144,10 +144,14 @@ impl Source {
         job::pack(job, self.like, is_of_guest, &mut self.tables)
     }
 
-    fn first_batch(&self) -> Option<Header> {
-        let plain = self.plain.values().next().map(|batch| batch.header);
-        let plain = plain.into_iter().chain(Some(self.open).filter(|open| open.count > 0));
-        plain.chain(self.jobs.front().map(|job| job.header)).min_by_key(Header::precedence)
+    #[inline]
+    fn first_batch(&self) -> Option<&Header> {
+        if self.count == 0 {
+            return None;
+        }
+        let plain = self.plain.first_key_value().map(|(_, batch)| &batch.header);
+        let plain = plain.into_iter().chain(Some(&self.open).filter(|open| open.count > 0));
+        plain.chain(self.jobs.front().map(|job| &job.header)).min_by_key(|head| head.precedence())
     }
 
     /// The best tasks, the jobs of guests' searches aside.
@@ -163,7 +167,7 @@ impl Source {
             let batch = self.pack(job);
             self.push(batch);
         }
-        self.first_batch()
+        self.first_batch().copied()
     }
 
     /// Takes the batch of [`Source::head`].

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::step::{Origin, Rank};
 use super::task::{Output, Task};
 use crate::balance::{
-    ALIGN, Batch, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Policy, Record, Sort,
+    ALIGN, Batch, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Record, Sort,
 };
 use crate::compose::{Definitions, Outcome, Reach, Report, Start};
 use crate::context::Context;
@@ -55,13 +55,14 @@ fn failure_of(report: &Option<Report>) -> Option<&str> {
 }
 
 impl<F: Callbacks> Runner<'_, F> {
-    /// Runs a claim, and after a short plain task more of the same. Returns how many tasks it ran.
+    /// Runs a claim, and after a short plain task more of the same, for up to the time of a `burst`.
+    /// Returns how many tasks it ran.
     pub fn run(
         &mut self,
         Lot { header, mut parts }: Lot,
         origin: Origin,
         buffer: &mut Vec<u8>,
-        may_burst: bool,
+        burst: u64,
     ) -> u64 {
         let mut able = parts.as_mut().map_or(Ok(()), align);
         if header.has(LOST) {
@@ -86,16 +87,14 @@ impl<F: Callbacks> Runner<'_, F> {
         if let Origin::Group(_) = origin {
             self.context.team.link().part();
         }
-        let is_short = may_burst
-            && is_quick
-            && matches!(origin, Origin::Claimed)
-            && (header.size as usize) < LARGE;
-        1 + if is_short { self.run_more(header, buffer) } else { 0 }
+        let is_short =
+            is_quick && matches!(origin, Origin::Claimed) && (header.size as usize) < LARGE;
+        1 + if is_short { self.run_more(header, buffer, burst) } else { 0 }
     }
 
     #[inline(never)]
-    fn run_more(&mut self, mut header: Header, buffer: &mut Vec<u8>) -> u64 {
-        let most = self.rank.each(Some(&header)).map_or(0, |each| Policy::BURST / each.max(1));
+    fn run_more(&mut self, mut header: Header, buffer: &mut Vec<u8>, burst: u64) -> u64 {
+        let most = self.rank.each(Some(&header)).map_or(0, |each| burst / each.max(1));
         // Only the clock shows that tasks have turned slow. Where mates can take what this rank has
         // left, it can look less often.
         let (tick, mask) = (

@@ -2,6 +2,7 @@
 
 use std::mem::swap;
 
+use super::paces::Paces;
 use crate::balance::{Balancer, Batch, FOR_GROUP, Header, JOB, OF_GUEST, Policy, Supply};
 use crate::owner::{Keeping, Source};
 use crate::transport::Place;
@@ -36,15 +37,15 @@ pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whe
     }
 }
 
-/// Moves this rank's best work to where its mates can claim it. `each` is how long a callback
-/// takes: any, or that of a header.
+/// Moves this rank's best work to where its mates can claim it. Callbacks take the `usual` time.
 pub fn publish(
     balancer: &mut Balancer,
     source: &mut Source,
     place: &Place,
-    each: impl Fn(Option<&Header>) -> Option<u64>,
+    usual: Option<u64>,
+    paces: &Paces,
 ) -> bool {
-    let is_long = each(None).is_none_or(|each| each >= 2 * Policy::BURST);
+    let is_long = usual.is_none_or(|each| each >= 2 * Policy::BURST);
     let idle = balancer.seats().idle();
     let (queue, mut any) = (balancer.queue(), false);
     if let Some(head) = source.head() {
@@ -77,7 +78,7 @@ pub fn publish(
         if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
             let mut batch = source.pop().expect("just seen");
             if is_kept(source, &batch.header) {
-                let length = |job: &Batch| each(Some(&job.header)).unwrap_or(u64::MAX);
+                let length = |job: &Batch| paces.of(&job.header).unwrap_or(u64::MAX);
                 match &mut kept {
                     None => {
                         kept = Some(batch);

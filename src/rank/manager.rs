@@ -1,10 +1,11 @@
 //! Whether a single manager starts a callback, and what it hands out first so that it can.
 
 use super::front;
+use super::paces::Paces;
 use crate::balance::{Balancer, Outlook, Policy};
 use crate::options::ManagerWorks;
 use crate::owner::{Owner, Scene};
-use crate::transport::clock::SECOND;
+use crate::time::SECOND;
 use crate::transport::{Place, Tag};
 
 /// The parts of an [`Outlook`] that depend on the call.
@@ -14,13 +15,25 @@ pub struct Stance {
     pub ignored_for: u64,
 }
 
-pub fn goes_to_work(
+#[derive(Clone, Copy, PartialEq)]
+pub enum Footing {
+    /// Others depend on it for work, so it starts none.
+    Serving,
+    /// They can spare it for the next callback.
+    Spared,
+    /// It holds no more than any other rank, and so works and gives as they do, until it has more
+    /// than so many tasks to hand out.
+    Peer(u64),
+}
+
+pub fn footing(
     scene: Scene,
     balancer: &mut Balancer,
     owner: &mut Owner,
+    paces: &Paces,
     policy: &Policy,
     Stance { wants_some, is_timed, ignored_for }: Stance,
-) -> bool {
+) -> Footing {
     let (team, active) = (scene.team(), owner.active());
     let &Place { ranks, hosts, seats, .. } = team.place();
     let published = if ranks > 2 { balancer.queue().published() } else { 0 };
@@ -65,12 +78,16 @@ pub fn goes_to_work(
             && since().is_some_and(|since| team.now() < since + SECOND)
     };
     let keep = Policy::own_share(&outlook) + for_mates;
-    if hosts > 1
+    let has_pushed = hosts > 1
         && Policy::manager_pushes(&outlook)
-        && balancer.push(team, policy, keep, owner.source())
-    {
-        front::publish(balancer, owner.source(), team.place(), |_| policy.each);
-        return !is_sending();
+        && balancer.push(team, policy, keep, owner.source());
+    if has_pushed {
+        front::publish(balancer, owner.source(), team.place(), policy.each, paces);
     }
-    Policy::manager_works(&outlook) && !is_sending()
+    let has_a_share = hosts > 1 && outlook.all_have_come && private <= Policy::own_share(&outlook);
+    match (has_pushed || Policy::manager_works(&outlook)) && !is_sending() {
+        false => Footing::Serving,
+        true if has_a_share && !wants_some => Footing::Peer(owner.source().own_count()),
+        true => Footing::Spared,
+    }
 }

@@ -4,6 +4,7 @@
 mod callback;
 mod front;
 mod manager;
+mod paces;
 mod recalls;
 mod session;
 mod step;

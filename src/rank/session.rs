@@ -14,7 +14,7 @@ use crate::owner::{Scene, Yielded};
 use crate::pulse::LONG_CALLBACK;
 use crate::resume::Stopped;
 use crate::team::{self, Team, Vote};
-use crate::transport::clock::MILLISECOND;
+use crate::time::MILLISECOND;
 use crate::transport::{Patience, Place, Region, Tag};
 
 const HAS_BAD_NEWS: u64 = 2;
@@ -214,9 +214,10 @@ impl Tasks {
                 if each.is_none_or(|each| each >= LONG_CALLBACK) {
                     self.write_journal(context, now);
                 }
-                let mut may_burst = true;
+                let is_awaited = presence != Presence::Finishing || self.rank.owner().has_graph();
+                let mut burst = Policy::absence(is_awaited);
                 if context.options.progress {
-                    may_burst = !self.telling.can_name(context, now);
+                    burst = if self.telling.can_name(context, now) { 0 } else { burst };
                     self.telling.tell(
                         context,
                         &mut self.rank,
@@ -230,7 +231,7 @@ impl Tasks {
                     claim,
                     origin,
                     &mut self.buffer,
-                    may_burst,
+                    burst,
                 );
                 self.rank.observe(&header, count, context.team.now() - began);
             }

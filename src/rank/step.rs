@@ -2,17 +2,18 @@
 //! waits, so the same code runs on real ranks and on the simulated link.
 
 use super::front::{self, Whence};
-use super::manager::{self, Stance};
+use super::manager::{self, Footing, Stance};
+use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, End, Giving, Header, JOB, LastTry, Lot, OF_GUEST, Pace, Policy, Returns, Sizes, Work,
+    Balancer, End, Giving, Header, JOB, LastTry, Lot, OF_GUEST, Policy, Returns, Sizes, Work,
 };
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
 use crate::owner::{Keeping, MOST_WAITING, Owner, PORTION, Reins, Scene};
 use crate::placement::Member;
 use crate::team::{Notice, Team};
-use crate::transport::clock::MICROSECOND;
+use crate::time::MICROSECOND;
 use crate::transport::{Group, Place, Region, Tag};
 
 /// Ranks share [`MOST_WAITING`] again for results that their owners have yet to take, but each may
@@ -59,9 +60,7 @@ pub struct Rank {
     owner: Owner,
     member: Member,
     recalled: Recalled,
-    /// For each callback, and for all.
-    paces: Vec<Pace>,
-    pace: Pace,
+    paces: Paces,
     /// One more than the number of `dole_finish` calls that have completed.
     session: u64,
     /// The round in which the coming `dole_finish` votes.
@@ -72,6 +71,8 @@ pub struct Rank {
     is_awaited: bool,
     /// Whether the last step could claim a task. If not, none is kept back for this rank.
     was_claiming: bool,
+    /// That of a single manager, at its last step.
+    footing: Footing,
     /// When another rank last showed that it takes this one's work.
     heeded_at: u64,
 }
@@ -89,14 +90,14 @@ impl Rank {
             owner: Owner::new(place, options),
             member: Member::default(),
             recalled: Recalled::default(),
-            paces: Vec::new(),
-            pace: Pace::default(),
+            paces: Paces::default(),
             session: 1,
             epoch: 0,
             next_look: 0,
             collected_at: 0,
             is_awaited: false,
             was_claiming: true,
+            footing: Footing::Serving,
             heeded_at: 0,
         }
     }
@@ -132,7 +133,7 @@ impl Rank {
     /// At the start of each of the program's calls that take steps.
     #[inline]
     pub fn enter(&mut self, team: &Team) {
-        self.epoch = team.open_round();
+        (self.epoch, self.footing) = (team.open_round(), Footing::Serving);
         self.balancer.set_epoch(self.epoch);
     }
 
@@ -152,8 +153,8 @@ impl Rank {
     #[inline]
     pub fn each(&self, header: Option<&Header>) -> Option<u64> {
         match header {
-            Some(header) => self.paces.get(header.callback as usize)?.each(),
-            None => self.pace.each().or(self.balancer.seats().pace()),
+            Some(header) => self.paces.of(header),
+            None => self.paces.usual().or(self.balancer.seats().pace()),
         }
     }
 
@@ -167,12 +168,8 @@ impl Rank {
     pub fn observe(&mut self, header: &Header, count: u64, took: u64) {
         self.is_awaited = header.has(JOB);
         if header.callback != PORTION {
-            if self.paces.len() <= header.callback as usize {
-                self.paces.resize(header.callback as usize + 1, Pace::default());
-            }
-            self.paces[header.callback as usize].observe(count, took);
-            self.pace.observe(count, took);
-            self.balancer.seats().set_pace(self.pace.each().unwrap_or(0));
+            self.paces.observe(header, count, took);
+            self.balancer.seats().set_pace(self.paces.usual().unwrap_or(0));
             self.balancer.callback_ended();
         }
     }
@@ -194,9 +191,15 @@ impl Rank {
         team.announce(Notice::TasksStopped, self.session);
     }
 
+    fn is_peer(&mut self) -> bool {
+        let count = self.owner.source().own_count();
+        matches!(self.footing, Footing::Peer(most) if count <= most) && !self.owner.has_graph()
+    }
+
     fn policy(&mut self, scene: Scene, works: bool) -> Policy {
         // A single manager's mates answer for it, and in its way.
-        let is_source = !scene.options().all_manage && scene.team().place().host == 0;
+        let is_source =
+            !scene.options().all_manage && scene.team().place().host == 0 && !self.is_peer();
         let giving = match self.owner.source().uses_priorities() {
             true => Giving::Singly,
             false if is_source => Giving::AsSource,
@@ -224,17 +227,14 @@ impl Rank {
 
     /// Takes in what has come, and follows it to its consequences. Says whether there was anything.
     fn take_in(&mut self, scene: Scene, now: u64, is_idle: bool, takes_results: bool) -> bool {
-        let (team, mut moved, mut is_heeded) = (scene.team(), false, false);
         let looks = is_idle || now >= self.next_look;
+        let (team, mut moved, mut is_heeded) = (scene.team(), false, false);
         // Each look at a lane takes its cache lines from the writer, which very short tasks feel.
         let is_streaming =
             is_idle && self.has_very_short_tasks() && self.owner.ledger().plain_count() > STREAM;
         let takes_results =
             takes_results && !(is_streaming && now < self.collected_at + Policy::BURST);
         if looks {
-            // Others wait for an owner that has work out, so it looks more often.
-            self.next_look =
-                now + if self.owner.has_graph() { Policy::BURST } else { Policy::LOOK };
             team.fetch();
         }
         moved |= self.balancer.read_mail(team)
@@ -290,10 +290,7 @@ impl Rank {
 
     /// It `keeps` a job if it is about to run one.
     fn publish(&mut self, place: &Place, keeps: bool) -> bool {
-        let (paces, usual) = (&self.paces, self.each(None));
-        let each = |header: Option<&Header>| {
-            header.map_or(usual, |header| paces.get(header.callback as usize)?.each())
-        };
+        let usual = self.each(None);
         let keeping = match keeps {
             false => Keeping::Nothing,
             true if self.owner.has_graph() && self.balancer.mates_present(place) > 0 => {
@@ -302,7 +299,7 @@ impl Rank {
             true => Keeping::OfGuest,
         };
         self.owner.source().set_keeping(keeping);
-        front::publish(&mut self.balancer, self.owner.source(), place, each)
+        front::publish(&mut self.balancer, self.owner.source(), place, usual, &self.paces)
     }
 
     /// Everything but running a task. Says whether there was anything to do.
@@ -314,6 +311,11 @@ impl Rank {
         moved |= !is_flooded && self.hand_out(scene, presence);
         if presence == Presence::Passing {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
+        }
+        // Counted from its end, or a slow look would make the next one due after a single task.
+        if is_idle || now >= self.next_look {
+            let end = if moved && team.place().hosts > 1 { team.now() } else { now };
+            self.next_look = end + Policy::absence(self.owner.has_graph());
         }
         moved
     }
@@ -345,6 +347,7 @@ impl Rank {
         // The source of all work keeps none that an idle rank could start.
         let is_source = team.place().is_manager()
             && !options.all_manage
+            && !self.is_peer()
             && !front::peek(&mut self.balancer, self.owner.source())
                 .is_some_and(|(head, _)| head.has(OF_GUEST));
         let policy = self.policy(scene, works && !is_source);
@@ -380,7 +383,7 @@ impl Rank {
             && self.owner.source().engine().offered_by_guests() == 1
             && self.was_claiming
             && options.manager_works != ManagerWorks::No;
-        if options.all_manage || !team.place().is_manager() || has_begun {
+        if options.all_manage || !team.place().is_manager() || has_begun || self.is_peer() {
             return true;
         }
         let (policy, ignored_for) = (self.policy(scene, true), now.saturating_sub(self.heeded_at));
@@ -389,7 +392,9 @@ impl Rank {
             is_timed: presence == Presence::Running { is_timed: true },
             ignored_for,
         };
-        manager::goes_to_work(scene, &mut self.balancer, &mut self.owner, &policy, stance)
+        let Rank { balancer, owner, paces, .. } = self;
+        self.footing = manager::footing(scene, balancer, owner, paces, &policy, stance);
+        self.footing != Footing::Serving
     }
 
     /// The step. A claim's payload may be put in `buffer`.
@@ -500,7 +505,7 @@ impl Rank {
         self.balancer.note_idle(now, self.owner.source());
         let (paces, rank) = (&self.paces, team.place().rank as u32);
         let wanted = |header: &Header| {
-            let each = paces.get(header.callback as usize).and_then(Pace::each);
+            let each = paces.of(header);
             let count = Policy { each, ..policy }.appetite().min(header.count.div_ceil(2));
             (
                 End::Front,
@@ -533,6 +538,7 @@ impl Rank {
     pub fn leave(&mut self, scene: Scene, has_completed: bool) {
         let team = scene.team();
         self.balancer.leave(team);
+        self.returns.free_buffers();
         if has_completed {
             self.session += 1;
             self.recalled = Recalled::default();

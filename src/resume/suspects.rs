@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
+use crate::time::SECOND;
 use rangemap::{RangeMap, RangeSet};
 use serde::{Deserialize, Serialize};
 
-const SECOND: u64 = 1_000_000_000;
 /// How far a rank may be ahead of the note: its news waits a while, and so does the note.
 const LAG: u64 = SECOND / 2;
 /// A note is rewritten no more often than this.

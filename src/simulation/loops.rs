@@ -7,7 +7,7 @@ use super::{Lengths, Player, Setup, Shared, number_in, uniform};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::{Result, Status};
 use crate::loops::{Buffers, Outputs, OwnItems, Shape};
-use crate::transport::clock::{MILLISECOND, SECOND};
+use crate::time::{MILLISECOND, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LoopStyle {

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::options::{Environment, Options};
 use crate::owner::Scene;
 use crate::rank::{Target, Task};
-use crate::transport::clock::{MICROSECOND, SECOND};
+use crate::time::{MICROSECOND, SECOND};
 use crate::transport::simulated::{self, Cluster, Costs, Process};
 
 /// What ranks write to, for the test to judge afterwards.

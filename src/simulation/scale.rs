@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use super::{Player, Setup, number_in, uniform};
 use crate::loops::{Buffers, OwnItems, Shape};
-use crate::transport::clock::{MICROSECOND, MILLISECOND};
+use crate::time::{MICROSECOND, MILLISECOND};
 use crate::transport::simulated::{Costs, Process};
 
 /// `bench/costs.c` measures a step, a probe and waking. Letters cost what they do on InfiniBand.
 pub const COSTS: Costs = Costs {
-    step: 75,
+    step: 130,
     spin: 3 * MICROSECOND,
     waking: 85 * MICROSECOND,
     letter: MICROSECOND,

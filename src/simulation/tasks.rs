@@ -7,7 +7,7 @@ use super::{Lengths, Player, Setup, Shared, number_in};
 use crate::compose::{INPUT, Kind, Outcome, RawRule};
 use crate::dice::{Dice, for_each_seed};
 use crate::rank::Task;
-use crate::transport::clock::{MICROSECOND, MILLISECOND, SECOND};
+use crate::time::{MICROSECOND, MILLISECOND, SECOND};
 
 /// A task's input starts with its number.
 fn insert_numbers(
@@ -127,20 +127,23 @@ fn long_tasks_after_many_short_ones_go_to_a_rank_each() {
         if workers <= 8 {
             let ends = setup.run(move |player| {
                 let (kind, process) = (player.register("meet"), player.process.clone());
+                let mut gave_up = false;
                 if player.d.is_manager() {
                     insert_numbers(player, kind, 0..1000 + workers, 0, seed % 2 == 0);
                 }
                 let finished = player.finish(|_, task| {
                     let is_long = number_in(task.inputs.own) >= 1000;
                     *started.borrow_mut() += u64::from(is_long);
-                    while is_long && *started.borrow() < workers && process.time() < SECOND {
+                    let give_up = process.time() + SECOND;
+                    while is_long && *started.borrow() < workers && process.time() < give_up {
                         process.work(10 * MILLISECOND);
                     }
+                    gave_up |= process.time() >= give_up;
                     0
                 });
-                finished.map(|()| process.time()).unwrap()
+                finished.map(|()| gave_up).unwrap()
             });
-            (runs, misplaced) = (runs + 1, misplaced + u32::from(ends[0] >= SECOND));
+            (runs, misplaced) = (runs + 1, misplaced + u32::from(ends.contains(&true)));
         }
     });
     assert!(misplaced <= runs / 50, "{misplaced} of {runs}");

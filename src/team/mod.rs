@@ -20,7 +20,7 @@ use self::votes::Votes;
 use crate::error::{Error, Result, Status};
 use crate::host::{Ballot, Bulletin};
 pub use crate::host::{Notice, Vote};
-use crate::transport::clock::{MICROSECOND, MILLISECOND};
+use crate::time::{MICROSECOND, MILLISECOND};
 use crate::transport::{Connection, Link, Patience, Place, Region, Roster, Tag};
 
 /// Waits shorter than this are over before a call into MPI would be.

@@ -35,8 +35,9 @@ unsafe impl GlobalAlloc for Aligned {
         let Some(whole) = aligned(layout) else { return std::ptr::null_mut() };
         // SAFETY: the size is the caller's, which is not zero.
         let block = noted(layout.size(), || unsafe { System.alloc(whole) });
-        let holds_bytes = layout.align() == 1;
-        if layout.size() >= 2 * HUGE_PAGE && holds_bytes && !block.is_null() {
+        // Those of bytes, and hash tables. Advice would make a growing list costly to move.
+        let is_fixed = layout.align() == 1 || layout.align() >= ALIGNMENT;
+        if layout.size() >= 2 * HUGE_PAGE && is_fixed && !block.is_null() {
             let lead = block.align_offset(HUGE_PAGE);
             let length = (layout.size() - lead) / HUGE_PAGE * HUGE_PAGE;
             // SAFETY: the pages are inside the block, and the advice changes no byte.

@@ -11,6 +11,14 @@ use crate::error::{Result, try_allocate_bytes};
 /// Also the most by which one body that is kept can multiply its memory.
 const BODIES_PER_BLOCK: usize = 8;
 
+/// An empty buffer for at least `size` bytes that starts on a huge page.
+pub fn huge_block(size: usize) -> Result<BytesMut> {
+    let mut block = try_allocate_bytes(size + HUGE_PAGE)?;
+    let mut aligned = block.split_off(block.as_ptr().align_offset(HUGE_PAGE));
+    _ = aligned.split_off(size);
+    Ok(aligned)
+}
+
 #[derive(Default)]
 pub struct Arena(BytesMut);
 
@@ -22,10 +30,10 @@ impl Arena {
         }
         let size = size.next_multiple_of(ALIGNMENT);
         if !self.0.try_reclaim(size) {
-            let Ok(mut block) = try_allocate_bytes(BODIES_PER_BLOCK * size + HUGE_PAGE) else {
+            let Ok(block) = huge_block(BODIES_PER_BLOCK * size) else {
                 return try_allocate_bytes(size);
             };
-            self.0 = block.split_off(block.as_ptr().align_offset(HUGE_PAGE));
+            self.0 = block;
         }
         let rest = self.0.split_off(size);
         Ok(std::mem::replace(&mut self.0, rest))

@@ -1,9 +1,5 @@
 //! Time and sleep, in nanoseconds. They come from C, where a simulator can replace them.
 
-pub const MICROSECOND: u64 = 1_000;
-pub const MILLISECOND: u64 = 1_000_000;
-pub const SECOND: u64 = 1_000_000_000;
-
 // SAFETY: these match shim.c, and take no pointers.
 unsafe extern "C" {
     #[link_name = "shim_now"]

@@ -23,6 +23,7 @@ mod wait;
 mod window;
 
 pub use abort::abort_job;
+pub use arena::huge_block;
 pub use checked::require_running_mpi;
 pub use comm::{Comm, OwnRank, RawComm};
 pub use link::WINDOW_BYTES;

@@ -25,7 +25,7 @@ const LEAST_APART: usize = 256 << 10;
 /// Added to a letter's tag for its pieces.
 const PIECES: c_int = 64;
 /// MPIs send a message up to about this size at once, without waiting for its receiver.
-const EAGER: usize = 4000;
+pub(super) const EAGER: usize = 4000;
 /// Of a stream's short letters, one in so many waits for the receiver.
 const SHORT_LETTERS_PER_WAIT: u32 = 16;
 

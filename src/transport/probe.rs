@@ -1,6 +1,6 @@
 //! Chooses the link between hosts.
 
-use super::clock::{Clock, HostClock, MILLISECOND};
+use super::clock::{Clock, HostClock};
 use super::comm::Comm;
 use super::flavor;
 use super::link::{WINDOW_WORDS, Window};
@@ -8,6 +8,7 @@ use super::roster::Place;
 use super::window::Rma;
 use crate::error::{Result, fail};
 use crate::options::Transport;
+use crate::time::MILLISECOND;
 
 const PROBE_WORD: usize = WINDOW_WORDS - 1;
 /// More round trips than the manager could serve in the one call with which it looks.

@@ -14,18 +14,17 @@ use bytes::Bytes;
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
-use super::clock::{Clock, MICROSECOND, MILLISECOND};
+use super::clock::Clock;
 use super::comm::RawComm;
 use super::link::{
     Connection, Group, Letter, Link, Tag, Unsent, WINDOW_BYTES, WINDOW_WORDS, Window,
 };
 use super::memory::Region;
+use super::post::EAGER;
 use super::roster::Roster;
 use crate::dice::Dice;
 use crate::error::{Error, Result};
-
-/// As in MPI, a longer letter waits for its receiver.
-const EAGER: usize = 4000;
+use crate::time::{MICROSECOND, MILLISECOND};
 
 /// In nanoseconds.
 #[derive(Clone, Copy)]

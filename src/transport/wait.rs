@@ -1,6 +1,7 @@
 //! How a rank waits: it spins briefly, then sleeps for a small share of the time it has waited.
 
-use super::clock::{Clock, MICROSECOND, MILLISECOND};
+use super::clock::Clock;
+use crate::time::{MICROSECOND, MILLISECOND};
 
 /// Longer than a round trip between hosts, so that an answer on its way costs no sleep.
 const SPIN: u64 = 100 * MICROSECOND;

@@ -82,7 +82,8 @@ static int short_then_long(dole_task *task, const void *input, size_t size, void
  * withdrawal of its wish, and wait for a rank that has just found work, so they get a few tries. */
 static void long_tasks_after_many_short_ones_spread_over_the_ranks(void) {
     int64_t short_tasks = 20000;
-    int tries = 3;
+    shared("");
+    int tries = has_several_hosts() ? 3 : 1;
     do {
         CHECK(tries-- > 0);
         dole_distributor *d = shared("manager_works=no");

@@ -124,7 +124,7 @@ pub struct Held {
     pub waits: usize,
     /// Its check while that runs, and then how it ended, if that can stand for a real run.
     pub check: Option<Check>,
-    pub checked: Option<Ended>,
+    pub checked: Option<Box<Ended>>,
 }
 
 impl Held {

@@ -69,9 +69,8 @@ impl Names {
                     effects,
                 ));
             }
-            for recorded in
-                index.endings_of(own.unscoped).iter().filter(|_| store.admits_version_1())
-            {
+            let may_have = index.has_unscoped() && store.admits_version_1();
+            for recorded in if may_have { index.endings_of(own.unscoped) } else { &[] } {
                 let series = Series::of_version_1(hash("kind", &[scope, fingerprint]));
                 records.push(Prior::new(recorded, index.family(series), false, effects));
             }

@@ -228,7 +228,7 @@ impl Session {
         self.replay.stop_expecting(id, held.turn());
         held.records.clear();
         if let Some(end) = held.checked.take() {
-            self.finish(store, fates, id, end);
+            self.finish(store, fates, id, *end);
         } else if self.is_halted || !self.lineup.detains(id) {
             self.start(store, id, now);
         }
@@ -311,7 +311,7 @@ impl Session {
         if !has_run || insertion.is_cancelled {
             self.cancel(fates, id);
         } else {
-            held.checked = (!check.is_ahead).then_some(end);
+            held.checked = (!check.is_ahead).then(|| Box::new(end));
             self.undecided.push_back(id);
         }
         read
