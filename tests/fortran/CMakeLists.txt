@@ -43,6 +43,7 @@ add_test(NAME fortran_aborts
 
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   dole_add_test(fortran_no_target SOURCES no_target.f90 LAYOUTS 2)
+  target_compile_options(fortran_no_target PRIVATE -O3)
   add_test(NAME fortran_rejected
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/rejected.sh" "${CMAKE_Fortran_COMPILER}"
       "-I$<TARGET_PROPERTY:dole_fortran,Fortran_MODULE_DIRECTORY>")
