@@ -27,7 +27,7 @@ const STRAGGLING: u64 = SECOND;
 /// Asking again idles a host for a round trip or two, which should be a small part of a gift's time.
 const WORTH_HALVING: u64 = 10 * TRIP;
 /// A search's last results pass through some tens of ranks, each of which may be in a callback.
-const JOINING: u64 = 30 * TRIP;
+const JOINING: u64 = 100 * TRIP;
 /// Waiting for a letter's receiver may take a millisecond or two, which is a few percent of this.
 const LONG_ABSENCE: u64 = 40 * MILLISECOND;
 /// With this few ranks, the manager's core is worth more than releasing successors promptly.
@@ -138,8 +138,8 @@ impl Policy {
         each.is_none_or(|each| each >= LONG_ABSENCE)
     }
 
-    /// How long a rank with guests waits without sleeping. A search's results pass through many such
-    /// ranks in turn, and if callbacks are short, waking each would take much of its time.
+    /// How long a rank that has had guests waits without sleeping. A search's results, and then the
+    /// votes, pass through many such ranks in turn. If callbacks are short, waking each would take much of its time.
     pub fn joining_time(each: Option<u64>) -> u64 {
         if each.is_some_and(|each| each < 4 * TRIP) { JOINING } else { 0 }
     }

@@ -49,6 +49,7 @@ struct Guest {
 pub struct Visitors {
     by_root: IdMap<Guest>,
     roots: HashMap<Address, Id>,
+    has_had_any: bool,
     /// On the arbiter: those that have come, in order.
     errands: VecDeque<Errand>,
     /// For this rank's tickets that are out.
@@ -80,6 +81,7 @@ impl Visitors {
     pub fn add(&mut self, root: Id, address: Address, origin: Id) {
         self.by_root.insert(root, Guest { address, origin, told: Vec::new() });
         self.roots.insert(address, root);
+        self.has_had_any = true;
     }
 
     /// Its address, and the insertion that it began with.
@@ -90,8 +92,8 @@ impl Visitors {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.roots.is_empty()
+    pub fn has_had_any(&self) -> bool {
+        self.has_had_any
     }
 
     pub fn root_of(&self, address: Address) -> Option<Id> {
@@ -157,7 +159,7 @@ impl Visitors {
     /// this rank's tickets are out and not cancelled.
     pub fn report_quiet(&mut self, team: &Team, engine: &Engine, is_out: impl Fn(u64) -> bool) {
         let place = team.place();
-        if self.is_empty() || (self.quiet.is_empty() && !place.is_manager()) {
+        if self.roots.is_empty() || (self.quiet.is_empty() && !place.is_manager()) {
             return;
         }
         for (root, jobs) in engine.guests_at_rest() {
@@ -197,5 +199,6 @@ impl Visitors {
     /// A `dole_finish` has completed. Word of quiet may have come after a ticket's end.
     pub fn end_session(&mut self) {
         self.quiet.clear();
+        self.has_had_any = false;
     }
 }

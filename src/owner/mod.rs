@@ -114,9 +114,10 @@ impl Owner {
         self.has_graph
     }
 
+    /// Since the last `dole_finish`.
     #[inline]
-    pub fn has_guests(&self) -> bool {
-        !self.guests.is_empty()
+    pub fn has_had_guests(&self) -> bool {
+        self.guests.has_had_any()
     }
 
     /// The callbacks and portions that may start or have, and have not reported.

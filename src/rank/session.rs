@@ -262,7 +262,7 @@ impl Tasks {
             drive.deadlock = drive.deadlock.take().or(message);
         }
         drive.is_idle = true;
-        if self.rank.owner().has_guests() {
+        if self.rank.owner().has_had_guests() {
             drive.patience.expect(Policy::joining_time(self.rank.each(None)));
         }
         context.team.pause(&mut drive.patience)
