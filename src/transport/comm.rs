@@ -252,7 +252,7 @@ pub(super) fn byte() -> ffi::MPI_Datatype {
 ///
 /// # Safety
 /// The buffers of the operation outlive this call.
-unsafe fn wait_for(
+pub(super) unsafe fn wait_for(
     ranks: usize,
     start: impl FnOnce(&mut ffi::MPI_Request) -> Result<()>,
 ) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Frees the windows that are still alive when the program calls `MPI_Finalize`.
+//! Closes what is still alive when the program calls `MPI_Finalize`.
 //!
 //! The standard asks that epochs be closed by then. MPICH over UCX aborts on a window between hosts
 //! that was never freed, and MVAPICH on a shared one. `MPI_Finalize` begins by deleting
@@ -12,6 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mpi::ffi;
 
 use super::checked::{FINALIZING, call, check, has_world};
+use super::comm::wait_for;
 use crate::error::Result;
 
 // SAFETY: this matches shim.c, and takes no pointers.
@@ -21,9 +22,14 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// A window, and whether this process has locked it.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Live(pub ffi::MPI_Win, pub bool);
+pub enum Live {
+    /// With whether this process has locked it.
+    Window(ffi::MPI_Win, bool),
+    /// A communicator over which hosts write to each other, and its size. Its ranks meet before any
+    /// goes, since under MVAPICH a send to a process that is finalising never returns.
+    Letters(ffi::MPI_Comm, usize),
+}
 
 // SAFETY: an MPI handle belongs to the process, not to a thread.
 unsafe impl Send for Live {}
@@ -37,8 +43,8 @@ fn alive() -> MutexGuard<'static, Vec<Live>> {
 }
 
 impl Live {
-    /// For a window that every rank has made, since freeing it is collective.
-    pub fn free_at_finalize(self) -> Result<()> {
+    /// For what every rank has made, since closing it is collective.
+    pub fn close_at_finalize(self) -> Result<()> {
         if !has_world()? {
             return Ok(());
         }
@@ -46,32 +52,37 @@ impl Live {
         if HOOKED.swap(true, Relaxed) {
             return Ok(());
         }
-        check("MPI_Comm_set_attr", shim_on_finalize(free_all))
+        check("MPI_Comm_set_attr", shim_on_finalize(close_all))
     }
 
     /// Collective.
     ///
     /// # Safety
-    /// The window is live, locked as stated, and no copy of it is used afterwards.
-    pub unsafe fn free(mut self) -> Result<()> {
+    /// The handle is live. A window is locked as stated, and no copy of it is used afterwards.
+    pub unsafe fn close(self) -> Result<()> {
         alive().retain(|&other| other != self);
         // SAFETY: as the caller promises.
         unsafe {
-            if self.1 {
-                call!(MPI_Win_unlock_all(self.0))?;
+            match self {
+                Live::Letters(comm, size) => wait_for(size, |r| call!(MPI_Ibarrier(comm, r))),
+                Live::Window(mut window, is_locked) => {
+                    if is_locked {
+                        call!(MPI_Win_unlock_all(window))?;
+                    }
+                    call!(MPI_Win_free(&mut window))
+                }
             }
-            call!(MPI_Win_free(&mut self.0))
         }
     }
 }
 
-extern "C" fn free_all(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+extern "C" fn close_all(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     FINALIZING.store(true, Relaxed);
-    let windows = std::mem::take(&mut *alive());
-    for window in windows {
-        // SAFETY: only live windows are listed, and every later call of Dole is now refused.
+    let all = std::mem::take(&mut *alive());
+    for one in all.into_iter().rev() {
+        // SAFETY: only live handles are listed, and every later call of Dole is now refused.
         // An error returned from here would abort a program that has finished its work.
-        _ = unsafe { window.free() };
+        _ = unsafe { one.close() };
     }
     ffi::MPI_SUCCESS as c_int
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::clock::{self, Clock, HostClock};
 use super::comm::{Comm, RawComm};
 use super::communicators::Communicators;
+use super::finalize::Live;
 use super::link::{Connection, Group, Letter, Link, Tag, Unsent, Window};
 use super::memory::Region;
 use super::post::Post;
@@ -24,6 +25,8 @@ struct MpiLink {
     communicators: RefCell<Communicators>,
     fault: OnceCell<Error>,
     comm: Comm,
+    /// If there are several hosts.
+    letters: Option<Live>,
     shared: Option<Handle>,
     /// Outlives the shared window. MPICH names a window after its communicator, and would give
     /// the name to a second window, even one of the program's, and mix up their messages.
@@ -70,9 +73,12 @@ pub fn connect(comm: Comm, options: &Options, room: impl Fn(usize) -> usize) -> 
             return host.free().and(comm.free()).and(Err(error));
         }
     };
+    let letters = (roster.hosts() > 1).then_some(Live::Letters(comm.raw, comm.size));
+    letters.map_or(Ok(()), Live::close_at_finalize)?;
     let (rank, post) = (comm.rank, RefCell::new(Post::new(comm.raw, comm.rank)));
     let (communicators, fault) = Default::default();
-    let link = Box::new(MpiLink { post, rma, communicators, fault, comm, shared, host, born });
+    let link =
+        Box::new(MpiLink { post, rma, communicators, fault, comm, letters, shared, host, born });
     Ok(Connection { link, description, rank, roster, region })
 }
 
@@ -152,6 +158,8 @@ impl Link for MpiLink {
     }
 
     fn free(self: Box<Self>) -> Result<()> {
+        // SAFETY: the communicator is freed only below.
+        self.letters.map_or(Ok(()), |letters| unsafe { letters.close() })?;
         self.communicators.into_inner().free()?;
         self.rma.map_or(Ok(()), Rma::free)?;
         self.shared.map_or(Ok(()), Handle::free)?;

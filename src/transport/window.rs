@@ -69,13 +69,13 @@ impl Handle {
 
     /// To call once every rank of the host is known to have the window.
     pub fn free_at_finalize(&self) -> Result<()> {
-        Live(self.0, false).free_at_finalize()
+        Live::Window(self.0, false).close_at_finalize()
     }
 
     /// Collective.
     pub fn free(self) -> Result<()> {
         // SAFETY: the window is live, and this consumes its only owner.
-        unsafe { Live(self.0, false).free() }
+        unsafe { Live::Window(self.0, false).close() }
     }
 }
 
@@ -168,13 +168,13 @@ impl Rma {
 
     /// To call once every rank is known to have the window.
     pub fn free_at_finalize(&self) -> Result<()> {
-        Live(self.handle.0, true).free_at_finalize()
+        Live::Window(self.handle.0, true).close_at_finalize()
     }
 
     /// Collective.
     pub fn free(self) -> Result<()> {
         // SAFETY: `open` took the lock, and this consumes the window's only owner.
-        unsafe { Live(self.handle.0, true).free() }
+        unsafe { Live::Window(self.handle.0, true).close() }
     }
 
     fn complete(&self, leader: c_int, started: Result<()>) {
