@@ -14,7 +14,8 @@ use std::sync::atomic::Ordering::Relaxed;
 const STRIDE: usize = 1 << 20;
 const LEAST_MARGIN: usize = 6 << 20;
 const GAP: usize = 1 << 20;
-const SPARE_BYTES: usize = 2 << 20;
+/// More than a lane of the default size, which is copied out whole.
+const SPARE_BYTES: usize = 3 << 20;
 
 /// Bytes allocated so far; and for each [`Need`], how many that may come to before the next probe.
 static ALLOCATED: AtomicU64 = AtomicU64::new(0);

@@ -9,6 +9,7 @@ static void check_loops_of(int64_t count) {
         results = malloc((size_t)count * 8);
         memset(results, 1, (size_t)count * 8);
     }
+    destroy(create(NULL)); /* MVAPICH takes megabytes of its own at the first window */
     int64_t before = start_watching();
     dole_distributor *d = create(NULL);
     CHECK_OK(dole_for(d, 0, count, mix_index, NULL, 8, results));
