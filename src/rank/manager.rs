@@ -84,7 +84,8 @@ pub fn footing(
     if has_pushed {
         front::publish(balancer, owner.source(), team.place(), policy.each, paces);
     }
-    let has_a_share = hosts > 1 && outlook.all_have_come && private <= Policy::own_share(&outlook);
+    let has_a_share = (has_pushed && owner.source().own_count() == 0)
+        || (hosts > 1 && outlook.all_have_come && private <= Policy::own_share(&outlook));
     match (has_pushed || Policy::manager_works(&outlook)) && !is_sending() {
         false => Footing::Serving,
         true if has_a_share && !wants_some => Footing::Peer(owner.source().own_count()),
