@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by scripts/test-conda. `use_toolchain NAME` installs an MPI or a set of compilers under
 # build/conda, exports what scripts/test needs to use it, and sets `family` for scripts/launch.
+# `unfit` names the tests in which that MPI itself crashes, for want of memory.
 
 source scripts/support/require.sh
 
@@ -37,7 +38,7 @@ END
 # shellcheck disable=SC2034 # for the script that sources this
 use_toolchain() {
     local prefix=$PWD/build/conda/$1
-    family=mpich
+    family=mpich unfit='^$'
     export DOLE_BUILD_DIR=build/conda/$1.build
     export FI_PROVIDER=tcp FI_TCP_IFACE=lo # libfabric stays on loopback
     case $1 in
@@ -50,6 +51,7 @@ use_toolchain() {
         from_conda mvapich=4 gcc gxx gfortran
         # Over TCP, its UCX device fails in MPI_Init.
         export FC=$prefix/bin/gfortran MPIR_CVAR_CH4_NETMOD=ofi
+        unfit='^limits_caps/2$'
         ;;
     intel) # Intel's own packages are on PyPI. They use this machine's compilers.
         from_conda pip
@@ -58,6 +60,7 @@ use_toolchain() {
         ln -sfn mpi/gfortran "$prefix/include/gfortran"
         export I_MPI_ROOT=$prefix FI_PROVIDER_PATH=$prefix/lib I_MPI_PIN=off
         export IPATH_NO_BACKTRACE=1 # or libpsm_infinipath, if it is loaded, exits on SIGTERM
+        unfit='^limits_caps/2$|^core_small_shm/'
         ;;
     llvm) # Debian's, with its MPICH.
         require_build "${MPICH[@]}" clang-22 flang-22 libomp-22-dev

@@ -22,7 +22,9 @@ done
 same() { diff <(sort -u "$2") <(sort -u) || fail "$1 differ from the record (<)"; }
 
 grep -oP '\bdole_\w+(?=\()' record.c >"$scratch/functions"
+# The linker adds its own marks if the MPI exports them, as Intel's does.
 nm --dynamic --defined-only --format=posix "$shared" | cut -d' ' -f1 |
+    grep -vxE '__bss_start|_edata|_end' |
     same "the shared library's symbols" "$scratch/functions"
 nm --extern-only --defined-only --format=posix "$static" | awk 'NF > 1 && !/:$/ { print $1 }' |
     same "the static library's symbols" "$scratch/functions"
