@@ -14,7 +14,9 @@ use crate::error::{Error, Result, Status};
 #[derive(Default)]
 struct Period {
     first_id: Id,
-    /// How many insertions have failed on each rank; and the lowest id, with its description.
+    /// How many insertions have failed: in all, and in a callback on each rank. And the lowest id,
+    /// with its description.
+    failed: u64,
     failures: BTreeMap<usize, u64>,
     first_failure: Option<(Id, String)>,
     cancelled: u64,
@@ -166,8 +168,10 @@ impl Ledger {
                     session.cut_short += if scene.is_late() { count } else { 0 };
                 }
                 if let Outcome::Failed(failure) = outcome {
-                    let rank = usize::try_from(segment.rank).unwrap_or(scene.team().place().rank);
-                    *session.failures.entry(rank).or_default() += count;
+                    session.failed += count;
+                    if let Ok(rank) = usize::try_from(segment.rank) {
+                        *session.failures.entry(rank).or_default() += count;
+                    }
                     if session.first_failure.as_ref().is_none_or(|(first, _)| id < *first) {
                         let (name, code, rank) =
                             (scene.definitions.name(segment.kind), failure.code, segment.rank);
@@ -227,17 +231,14 @@ impl Ledger {
     /// What `dole_finish` reports.
     pub fn verdict(&self, scene: Scene) -> Result<()> {
         self.interruption(scene)?;
-        let Period { failures, first_failure, deadlock, .. } = &self.session;
+        let Period { failed, failures, first_failure, deadlock, .. } = &self.session;
         if let Some(message) = deadlock {
             return Err(Status::Deadlock.because(message));
         }
         first_failure.as_ref().map_or(Ok(()), |(_, first)| {
-            let (count, blame) = (
-                failures.values().sum::<u64>(),
-                blame(scene.team().roster(), failures, scene.options().retries),
-            );
+            let blame = blame(scene.team().roster(), failures, scene.options().retries);
             Err(Status::Task
-                .because(format!("{count} of the insertions failed{blame}; the first is {first}")))
+                .because(format!("{failed} of the insertions failed{blame}; the first is {first}")))
         })
     }
 

@@ -14,6 +14,8 @@ use crate::options::Order;
 
 /// Results that wait for the program, on its manager, before no more work is started for it.
 pub const MOST_WAITING: usize = 128 << 20;
+/// The segments by which their table grows when memory is short.
+const SMALL_STEP: usize = 4096;
 
 pub enum Contents {
     /// A record with a value for each id, as they came.
@@ -104,9 +106,14 @@ impl Results {
 
     #[inline]
     pub fn make_room(&mut self) -> bool {
-        let more = self.early.len() + 1;
-        let table = growth::<Segment>(self.ready.capacity(), self.ready.len() + more);
-        Need::AcceptedWork.check(table, 0).is_ok() && self.ready.try_reserve(more).is_ok()
+        let (ready, more) = (&mut self.ready, self.early.len() + 1);
+        let table = growth::<Segment>(ready.capacity(), ready.len() + more);
+        let has_room = |bytes| Need::AcceptedWork.check(bytes, 0).is_ok();
+        // Work is accepted while there is room for its own result, not for the table to double.
+        (has_room(table) && ready.try_reserve(more).is_ok())
+            || (table > 0
+                && has_room((more + SMALL_STEP) * size_of::<Segment>())
+                && ready.try_reserve_exact(more + SMALL_STEP).is_ok())
     }
 
     /// Adds results that are yielded as [`Segment::unkept`].

@@ -62,7 +62,7 @@ static void give_back(void **list) {
         *list = *(void **)block;
 }
 
-static void begin(void) {
+static void begin_with(rlim_t room) {
     CHECK_OK(dole_create(MPI_COMM_WORLD, "on_error=continue", &d));
     CHECK_OK(dole_register(d, "echo", run_echo, NULL, &echo));
     CHECK_OK(dole_register(d, "give", run_give, NULL, &give));
@@ -77,8 +77,10 @@ static void begin(void) {
     unsigned long pages;
     FILE *sizes = fopen("/proc/self/statm", "r");
     CHECK(sizes && fscanf(sizes, "%lu", &pages) == 1 && fclose(sizes) == 0);
-    allow(pages * (rlim_t)sysconf(_SC_PAGESIZE) + ROOM);
+    allow(pages * (rlim_t)sysconf(_SC_PAGESIZE) + room);
 }
+
+static void begin(void) { begin_with(ROOM); }
 
 static void destroy(void) {
     CHECK_OK(dole_destroy(&d));
@@ -141,6 +143,24 @@ static void small_inputs_under_a_rule(void) { check_insertions(8, DOLE_RULE_SHAR
 static void inputs_in_a_chain(void) { check_insertions(20000, DOLE_RULE_AFTER, 1000); }
 static void inputs_with_priorities(void) { check_insertions(8, DOLE_RULE_PRIORITY, 10000); }
 static void inputs_for_one_rank(void) { check_insertions(20000, DOLE_RULE_ON_RANK, 1000); }
+
+/* Few tasks are unfinished at any time, so little is kept free for them. The room runs out a while
+ * after the table of results has had to grow past half a million. */
+static void results_that_are_left_untaken(void) {
+    begin_with(ROOM + 10 * MEGABYTE);
+    int64_t count = 0;
+    const dole_rule here = {DOLE_RULE_ON_RANK, 0};
+    int status = DOLE_OK;
+    while (dole_is_manager(d) && !(status = dole_insert_with(d, echo, &count, 8, &here, 1, NULL)))
+        if (++count % 1000 == 0) {
+            CHECK_OK(dole_run(d, count, INFINITY));
+            CHECK_LE(count, 1000000);
+        }
+    if (dole_is_manager(d))
+        CHECK_STATUS(status, DOLE_ERR_MEMORY, "memory");
+    check_all_echoed(0, count);
+    check_works_and_destroy();
+}
 
 /* Whether Dole had no room, or a callback passed on such a status as its code. */
 static bool lacked_memory(const dole_result *r) {
@@ -291,6 +311,7 @@ int main(int argc, char **argv) {
                                 CHECK_CASE(inputs_in_a_chain),
                                 CHECK_CASE(inputs_with_priorities),
                                 CHECK_CASE(inputs_for_one_rank),
+                                CHECK_CASE(results_that_are_left_untaken),
                                 CHECK_CASE(children_without_end),
                                 CHECK_CASE(children_too_many_to_start),
                                 CHECK_CASE(a_recursion_without_end),
