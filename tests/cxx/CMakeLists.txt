@@ -12,8 +12,11 @@ set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(includes "$<TARGET_PROPERTY:cxx_layer,INCLUDE_DIRECTORIES>")
 set(syntax_only -std=c++17 -fsyntax-only "-I$<JOIN:${includes},;-I>")
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  set(every_error -ferror-limit=0)
+endif()
 add_test(NAME cxx_refused
-  COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${CMAKE_CXX_COMPILER};${syntax_only}"
+  COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${CMAKE_CXX_COMPILER};${syntax_only};${every_error}"
     -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/refused.cpp
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_refused.cmake)
 

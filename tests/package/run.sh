@@ -182,7 +182,9 @@ test_wrong_mpi_at_configure() {
     install_and_move
     refused "$both_names" configure C -DMPI_C_COMPILER="mpicc.$other_mpi"
     refused "$both_names" configure CXX -DMPI_CXX_COMPILER="mpicxx.$other_mpi"
-    refused "$both_names" configure Fortran -DMPI_Fortran_COMPILER="mpif90.$other_mpi"
+    # A compiler that cannot read the other MPI's files knows it only by its wrapper.
+    refused "$both_names|${both_names%but *}but [^;]*another MPI [^;]*mpif90.$other_mpi" \
+        configure Fortran -DMPI_Fortran_COMPILER="mpif90.$other_mpi"
     refused "$both_names" configure C -DCMAKE_C_COMPILER="mpicc.$other_mpi"
 }
 
