@@ -58,8 +58,9 @@ impl Need {
             _ = spare.try_reserve_exact(SPARE_BYTES / 8);
         }
         let wanted = margin.saturating_add(bytes).saturating_add(items.saturating_mul(each));
-        // What new work needs beyond that may lie in the gaps of a well-used heap.
-        let gaps = (margin - LEAST_MARGIN) / GAP;
+        // Most of what new work needs beyond that may lie in the gaps of a well-used heap. Not all,
+        // or accepted work could be refused first.
+        let gaps = margin.saturating_sub(LEAST_MARGIN + 2 * STRIDE) / GAP;
         let in_pieces = || [wanted - gaps * GAP].into_iter().chain(repeat_n(GAP, gaps));
         if !can_have([wanted]) && !can_have(in_pieces()) {
             note_allocation(STRIDE);

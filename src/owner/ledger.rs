@@ -9,6 +9,7 @@ use super::scene::Scene;
 use crate::balance::{Record, blame};
 use crate::compose::{Earlier, Ended, Id, IdSet, Kind, Outcome};
 use crate::error::{Error, Result, Status};
+use crate::headroom::Need;
 
 /// What has happened since the last `dole_finish`.
 #[derive(Default)]
@@ -152,7 +153,7 @@ impl Ledger {
 
     fn count(&mut self, scene: Scene, mut segment: Segment) {
         let is_kept = matches!(segment.contents, Contents::Outcome(Outcome::Cancelled))
-            || self.results.make_room();
+            || Need::AcceptedWork.check(0, 0).is_ok();
         if !is_kept {
             segment = Segment::unkept(segment.ids, segment.kind);
         }

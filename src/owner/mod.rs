@@ -2,6 +2,7 @@
 //! counts them, decides when each may start, and follows each ending to its consequences. Every rank
 //! has one, and no call waits.
 
+mod blocks;
 mod guests;
 mod insertion;
 mod job;

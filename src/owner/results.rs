@@ -1,21 +1,19 @@
 //! Results that have not been yielded.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
 use rangemap::RangeMap;
 
+use super::blocks::Blocks;
 use crate::balance::Record;
 use crate::compose::{Id, Kind, Outcome};
 use crate::error::{Error, Status};
-use crate::headroom::{Need, growth};
 use crate::options::Order;
 
 /// Results that wait for the program, on its manager, before no more work is started for it.
 pub const MOST_WAITING: usize = 128 << 20;
-/// The segments by which their table grows when memory is short.
-const SMALL_STEP: usize = 4096;
 
 pub enum Contents {
     /// A record with a value for each id, as they came.
@@ -45,7 +43,7 @@ pub struct Results {
     /// The segment that is being yielded, and the offset of its next record.
     current: Option<(Segment, usize)>,
     /// Those that follow it, in the order of yielding.
-    ready: VecDeque<Segment>,
+    ready: Blocks<Segment>,
     /// How many results the two hold.
     available: u64,
     /// Those of every segment that has not been begun.
@@ -60,8 +58,6 @@ pub struct Results {
     /// Finds a ready segment by its first id. Only rules need that, so it is built on demand.
     index: BTreeMap<Id, u64>,
     indexed: u64,
-    /// How many segments have left `ready`.
-    taken: u64,
 }
 
 impl Segment {
@@ -102,18 +98,6 @@ impl Results {
     /// With nothing outstanding: the next id is the first that `order=insertion` would wait for.
     pub fn restart(&mut self, next_id: Id) {
         self.awaited = next_id;
-    }
-
-    #[inline]
-    pub fn make_room(&mut self) -> bool {
-        let (ready, more) = (&mut self.ready, self.early.len() + 1);
-        let table = growth::<Segment>(ready.capacity(), ready.len() + more);
-        let has_room = |bytes| Need::AcceptedWork.check(bytes, 0).is_ok();
-        // Work is accepted while there is room for its own result, not for the table to double.
-        (has_room(table) && ready.try_reserve(more).is_ok())
-            || (table > 0
-                && has_room((more + SMALL_STEP) * size_of::<Segment>())
-                && ready.try_reserve_exact(more + SMALL_STEP).is_ok())
     }
 
     /// Adds results that are yielded as [`Segment::unkept`].
@@ -192,7 +176,6 @@ impl Results {
         self.current = self.ready.pop_front().map(|segment| (segment, 0));
         if let Some((segment, _)) = &self.current {
             self.index.remove(&segment.ids.start);
-            self.taken += 1;
             self.bytes -= segment.bytes();
         }
     }
@@ -202,16 +185,12 @@ impl Results {
         if self.unkept.contains_key(&id) || self.unkept_early.contains_key(&id) {
             return Some(Bytes::new());
         }
-        let end = self.taken + self.ready.len() as u64;
-        for number in self.indexed.max(self.taken)..end {
-            self.index.insert(self.ready[(number - self.taken) as usize].ids.start, number);
+        let Range { start, end } = self.ready.numbers();
+        for number in self.indexed.max(start)..end {
+            self.index.insert(self.ready[number].ids.start, number);
         }
         self.indexed = end;
-        let ready = self
-            .index
-            .range(..=id)
-            .next_back()
-            .map(|(_, number)| &self.ready[(number - self.taken) as usize]);
+        let ready = self.index.range(..=id).next_back().map(|(_, &number)| &self.ready[number]);
         let early = self.early.range(..=id).next_back().map(|(_, segment)| segment);
         let current = self.current.as_ref().map(|(segment, offset)| (segment, *offset));
         let mut candidates =

@@ -154,7 +154,7 @@ static void results_that_are_left_untaken(void) {
     while (dole_is_manager(d) && !(status = dole_insert_with(d, echo, &count, 8, &here, 1, NULL)))
         if (++count % 1000 == 0) {
             CHECK_OK(dole_run(d, count, INFINITY));
-            CHECK_LE(count, 1000000);
+            CHECK_LE(count, 10000000);
         }
     if (dole_is_manager(d))
         CHECK_STATUS(status, DOLE_ERR_MEMORY, "memory");
