@@ -55,9 +55,9 @@ impl Sizes {
     /// However many seats there are, each gets this much, or the whole if that is less.
     const LEAST_SLOTS: usize = 64;
     const LEAST_RESULTS: usize = 16 << 10;
-    /// A gift of tasks must fit in one ring, and should last all of a large host for many callbacks.
+    /// A gift must fit in one ring, and should last all of a large host for many callbacks.
     const LEAST_INPUTS: usize = 128 << 10;
-    const GIFT: usize = 1 << 20;
+    const LONE_GIFT: usize = 1 << 20;
 
     pub fn new(work: Work, options: &Options) -> Sizes {
         match work {
@@ -84,13 +84,9 @@ impl Sizes {
         }
     }
 
-    /// The payloads of one gift to a host. Only its receiver can reach what its ring cannot hold,
-    /// which is no worse for an owned item than staying at home.
+    /// The payloads of one gift to a host. Its ranks must all be able to reach it.
     fn gift(&self, seats: usize) -> usize {
-        match self.work {
-            Work::Tasks if seats > 1 => self.ring(1, seats).bytes,
-            _ => Sizes::GIFT,
-        }
+        if seats == 1 { Sizes::LONE_GIFT } else { self.ring(1, seats).bytes }
     }
 
     fn lane(&self, seats: usize) -> usize {

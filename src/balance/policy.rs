@@ -32,6 +32,8 @@ const JOINING: u64 = 100 * TRIP;
 const LONG_ABSENCE: u64 = 40 * MILLISECOND;
 /// With this few ranks, the manager's core is worth more than releasing successors promptly.
 const FEW_RANKS: usize = 4;
+/// With more, its core is worth less than taking in all the others' results promptly.
+const SMALL_JOB: usize = 32;
 
 /// How a rank answers those who ask it for work.
 #[derive(Clone, Copy, PartialEq)]
@@ -210,6 +212,11 @@ impl Policy {
             || (leaves_enough && (ranks <= FEW_RANKS || !outlook.has_graph))
             // Ranks that have not come are not kept waiting.
             || (outlook.ignored_for >= patience && active - private < ranks as u64 - 1)
+    }
+
+    /// Whether it could work without a break, if it held only its own share.
+    pub fn may_be_peer(&Outlook { ranks, active, wants_some, .. }: &Outlook) -> bool {
+        !wants_some && (ranks <= SMALL_JOB || active <= ranks as u64)
     }
 
     /// What the manager may keep to itself while it works.

@@ -88,7 +88,9 @@ pub fn footing(
         || (hosts > 1 && outlook.all_have_come && private <= Policy::own_share(&outlook));
     match (has_pushed || Policy::manager_works(&outlook)) && !is_sending() {
         false => Footing::Serving,
-        true if has_a_share && !wants_some => Footing::Peer(owner.source().own_count()),
+        true if has_a_share && Policy::may_be_peer(&outlook) => {
+            Footing::Peer(owner.source().own_count())
+        }
         true => Footing::Spared,
     }
 }
