@@ -154,7 +154,7 @@ impl Loops {
                 let (count, code) = run_each(
                     running.context,
                     (items.end - items.start) as usize,
-                    stretch,
+                    if running.run.is_near_slow(items.start) { 1 } else { stretch },
                     &mut call,
                 );
                 let end = items.start + count as u64;

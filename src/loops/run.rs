@@ -23,7 +23,7 @@ use crate::observe::Progress;
 use crate::options::{OnError, Schedule};
 use crate::pulse::LONG_CALLBACK;
 use crate::team::Vote;
-use crate::time::MICROSECOND;
+use crate::time::{MICROSECOND, MILLISECOND};
 use crate::transport::{Patience, Tag};
 
 /// A rank waits for readers once it holds this many bytes of results, and one more for each so
@@ -66,7 +66,9 @@ pub struct Run {
     /// Set while the rank is in a call that does not belong to the loop.
     is_astray: bool,
     was_slow: bool,
+    /// Where spans have been slow; and where too slow for an interruption to explain it.
     slow: SlowParts,
+    slowest: SlowParts,
     /// The clock when last read.
     now: u64,
     next_look: u64,
@@ -92,6 +94,7 @@ impl Run {
             is_astray: false,
             was_slow: false,
             slow: SlowParts::default(),
+            slowest: SlowParts::default(),
             next_look: 0,
             foreseen: 0,
             unburdened_at: 0,
@@ -121,6 +124,12 @@ impl Run {
 
     pub fn census(&mut self) -> &mut Census {
         &mut self.census
+    }
+
+    /// Whether an item lies near one that has held this rank up, however cheap its last ones were.
+    #[inline]
+    pub fn is_near_slow(&self, item: u64) -> bool {
+        self.slowest.has(item, self.terms.items)
     }
 
     /// What to remember of the loop, which has just ended.
@@ -582,6 +591,9 @@ impl Running<'_> {
         let is_slow = now - began > 2 * Policy::BURST;
         if is_slow && run.terms.owned.is_none() {
             run.slow.add(items.start, run.terms.items);
+            if now - began > MILLISECOND {
+                run.slowest.add(items.start, run.terms.items);
+            }
         }
         let is_sure = std::mem::replace(&mut run.was_slow, is_slow) || run.terms.shape.grain == 0;
         if !run.hand.is_empty() && is_slow && is_sure && run.plan.schedule() == Schedule::Auto {

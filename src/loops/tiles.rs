@@ -24,6 +24,11 @@ impl SlowParts {
         self.0 |= SlowParts::bit(item, items);
     }
 
+    #[inline]
+    pub fn has(self, item: u64, items: u64) -> bool {
+        self.0 != 0 && self.0 & SlowParts::bit(item, items) != 0
+    }
+
     pub fn as_flags(self) -> u64 {
         self.0
     }
@@ -76,8 +81,7 @@ impl Tiles {
         (ticket < self.block() * self.workers).then(|| {
             let number = ticket >> self.coarse.ilog2();
             let row = number % self.rows;
-            let is_fine =
-                self.fine < self.coarse && self.slow.0 & SlowParts::bit(row, self.rows) != 0;
+            let is_fine = self.fine < self.coarse && self.slow.has(row, self.rows);
             (number / self.rows, row, if is_fine { self.fine } else { self.coarse })
         })
     }
