@@ -313,8 +313,11 @@ impl Rank {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
         }
         // Counted from its end, or a slow look would make the next one due after a single task.
+        // That is just what an owner with many results to take in needs.
         if is_idle || now >= self.next_look {
-            let end = if moved && team.place().hosts > 1 { team.now() } else { now };
+            let awaits_many = self.owner.ledger().plain_count() > team.place().ranks as u64;
+            let is_postponed = moved && team.place().hosts > 1 && !awaits_many;
+            let end = if is_postponed { team.now() } else { now };
             self.next_look = end + Policy::absence(self.owner.has_graph());
         }
         moved
