@@ -46,21 +46,24 @@ static double cost_of_polling(dole_distributor *d) {
     return least;
 }
 
-/* The least processor time that a lot of cancellations takes. */
+/* The least processor time that a lot of cancellations takes. Waiting is left out: it spins for
+ * longer whenever the other rank has lost its core. */
 static double cost_of_cancelling(dole_distributor *d, dole_kind kind, int lots) {
     const dole_rule there = {DOLE_RULE_ON_RANK, check_ranks() - 1};
     double least = INFINITY;
     for (int lot = 0; lot < lots; lot++) {
-        clock_t start = clock();
+        clock_t spent = 0;
         for (dole_id id, n = 0; n < 200; n++) {
+            clock_t start = clock();
             CHECK_OK(dole_insert_with(d, kind, NULL, 0, &there, 1, &id));
             CHECK_OK(dole_cancel(d, id));
+            spent += clock() - start;
             if (n % 4 == 3) {
                 CHECK_OK(dole_run(d, 4, INFINITY));
                 take_all(d);
             }
         }
-        least = fmin(least, (double)(clock() - start));
+        least = fmin(least, (double)spent);
     }
     return least;
 }
