@@ -13,7 +13,7 @@ const STRETCHES: usize = 64;
 const ALIKE: u32 = 3;
 
 #[derive(Clone)]
-pub struct Costs {
+pub struct CostMap {
     /// The items in each stretch but the last.
     width: u64,
     count: u64,
@@ -26,9 +26,9 @@ pub fn last_cost(header: &Header) -> u64 {
     header.stamp
 }
 
-impl Costs {
-    pub fn new(count: u64) -> Costs {
-        Costs { width: count.div_ceil(STRETCHES as u64).max(1), count, times: [0; STRETCHES] }
+impl CostMap {
+    pub fn new(count: u64) -> CostMap {
+        CostMap { width: count.div_ceil(STRETCHES as u64).max(1), count, times: [0; STRETCHES] }
     }
 
     #[inline]
@@ -85,20 +85,20 @@ mod tests {
 
     use super::*;
 
-    fn order(costs: &Costs, count: u64) -> Vec<Range<u64>> {
+    fn order(costs: &CostMap, count: u64) -> Vec<Range<u64>> {
         costs.order(Header { count, ..Header::default() }).iter().map(Header::tickets).collect()
     }
 
     #[test]
     fn even_items_stay_in_one_batch() {
-        let mut costs = Costs::new(1000);
+        let mut costs = CostMap::new(1000);
         (0..1000).for_each(|item| costs.add(item..item + 1, 900 + item % 7 * 50));
         assert_eq!(order(&costs, 1000), vec![0..1000; 1]);
     }
 
     #[test]
     fn a_front_goes_last_and_its_neighbours_just_before() {
-        let mut costs = Costs::new(6400);
+        let mut costs = CostMap::new(6400);
         costs.add(0..6400, 6400);
         costs.add(3000..3400, 400 * 60);
         assert_eq!(order(&costs, 6400), [0..2800, 3600..6400, 2800..3600]);
@@ -111,7 +111,7 @@ mod tests {
             times in prop::collection::vec(0..40u32, 0..200),
             count in 0..300u64,
         ) {
-            let mut costs = Costs::new(times.len() as u64);
+            let mut costs = CostMap::new(times.len() as u64);
             (0..).zip(times).for_each(|(item, power)| costs.add(item..item + 1, 1 << power));
             let mut items = Vec::from_iter(order(&costs, count).into_iter().flatten());
             items.sort_unstable();

@@ -36,7 +36,7 @@ use crate::balance::{Balancer, Returns, Sizes, Work};
 use crate::options::Options;
 use crate::pulse::Pulses;
 use crate::transport::{Place, Region};
-use costs::Costs;
+use costs::CostMap;
 use delivery::Delivery;
 use history::{History, Past};
 use iteration::Iteration;
@@ -54,7 +54,7 @@ struct Gear {
     delivery: Delivery,
     pulses: Pulses,
     history: History<Past>,
-    costs: History<Costs>,
+    costs: History<CostMap>,
     /// How many loops over indices have started, and how many over owned items.
     started: [u64; 2],
     /// Those of the last loop, in index order.

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::Loops;
 use super::attempts::{no_input, retry, run_each};
 use super::census::Share;
-use super::costs::{Costs, last_cost};
+use super::costs::{CostMap, last_cost};
 use super::delivery::Audience;
 use super::failures::Failure;
 use super::harvest::Harvest;
@@ -79,7 +79,7 @@ impl OwnItems<'_> {
 
 struct Owned<'a> {
     own: OwnItems<'a>,
-    costs: Costs,
+    costs: CostMap,
     fault: Option<Error>,
 }
 
@@ -322,7 +322,7 @@ impl Loops {
         let progress = (options.progress && place.is_manager())
             .then(|| Progress::new(&format!("balance {ordinal}"), began));
         let stretch = (!takes_ranges).then(|| stretch(context, each));
-        let work = &mut Owned { own: own?, costs: Costs::new(count), fault: None };
+        let work = &mut Owned { own: own?, costs: CostMap::new(count), fault: None };
         // Tickets are items, of whichever owner.
         let run =
             &mut Run::new(terms, Plan::new(u64::MAX, Schedule::Auto, None, 1), stride, progress);
