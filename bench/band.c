@@ -122,6 +122,7 @@ static void few(const void *unused) {
         call_loop(load, dole_loop, COUNT_OF(calls), calls);
         figure(1 / fmin(calls[0], calls[1]), "loop%d/ideal", each);
         figure(1 / run_tasks(load, 0, NULL), "tasks%d/ideal", each);
+        figure(1 / run_tasks(load, bench.ranks - 1, "manager=all"), "all%d/ideal", each);
     }
 }
 

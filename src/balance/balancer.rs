@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use super::batch::Batch;
-use super::courier::{Courier, LastTry, Purpose, Tidings, Wish};
-use super::giver::{Giver, Means};
-use super::hunger::Hunger;
+use super::courier::{Courier, LastTry, Purpose, Tidings};
+use super::giver::Giver;
+use super::means::Means;
 use super::policy::{Giving, Policy};
 use super::queue::Queue;
 use super::retries::{Prospects, Retries};
+use super::seeker::Seeker;
 use super::shelf::{self, Shelf};
 use super::stock::{Recipient, Stock, Supply};
 use super::values::Values;
@@ -24,10 +25,7 @@ pub struct Balancer {
     shelf: Shelf,
     courier: Courier,
     giver: Giver,
-    hunger: Hunger,
-    is_resting: bool,
-    /// Whether it asks other hosts on its mates' behalf.
-    is_asker: bool,
+    seeker: Seeker,
     retries: Retries,
     pinned: VecDeque<Batch>,
 }
@@ -45,9 +43,7 @@ impl Balancer {
             shelf: Shelf::new(sizes.work),
             courier: Courier::new(sizes.work),
             giver: Giver::new(sizes),
-            hunger: Hunger::default(),
-            is_resting: false,
-            is_asker: false,
+            seeker: Seeker::default(),
             retries: Retries::default(),
             pinned: VecDeque::new(),
         }
@@ -100,7 +96,7 @@ impl Balancer {
     pub fn set_epoch(&mut self, epoch: u64) {
         if self.courier.set_epoch(epoch) {
             self.giver.lapse();
-            self.hunger.forget_giver();
+            self.seeker.lapse();
             self.retries.reset();
         }
     }
@@ -108,7 +104,7 @@ impl Balancer {
     /// Tells this rank's mates that it takes work, and has published what it starts with.
     pub fn arrive(&mut self, place: &Place, is_idle: bool) {
         if is_idle {
-            self.rest(place);
+            self.seeker.rest(place, &self.seats, self.courier.epoch());
         }
         self.seats.set_epoch(place.seat, self.courier.epoch());
     }
@@ -119,12 +115,8 @@ impl Balancer {
         self.seats.set_epoch(team.place().seat, 0);
     }
 
-    fn has_arrived(&self, seat: usize) -> bool {
-        self.seats.epoch(seat) >= self.courier.epoch()
-    }
-
     pub fn mates_present(&self, place: &Place) -> usize {
-        (0..place.seats).filter(|&seat| seat != place.seat && self.has_arrived(seat)).count()
+        self.seats.mates_present(place, self.courier.epoch())
     }
 
     /// Whether the hosts just below this one have all asked for work.
@@ -135,7 +127,7 @@ impl Balancer {
 
     #[inline]
     pub fn some_are_idle(&self) -> bool {
-        self.giver.has_wishes() || self.seats.idle() > 0
+        self.giver.some_are_idle() || self.seats.idle() > 0
     }
 
     /// Whether any rank has wanted work of this host in this epoch.
@@ -172,16 +164,17 @@ impl Balancer {
             Purpose::LastTry(attempt) => {
                 batches.into_iter().for_each(|batch| self.retries.hold(attempt, batch, team.now()))
             }
-            // It stays the asker until it has published the gift, or a mate would ask for more.
             Purpose::Gift { for_subtree, push } => {
                 if push.is_none_or(|number| self.seats.take_push(number)) {
+                    let count: u64 = batches.iter().map(|batch| batch.header.count).sum();
+                    if Policy::is_large_gift(count, team.place().seats) && push.is_none() {
+                        self.seats.set_large_gift(self.courier.epoch());
+                    }
                     batches.into_iter().for_each(|batch| self.queue.push(batch));
                     self.giver.set_subtrees_gift(for_subtree);
                     self.seats.set_fresh_gift(self.courier.epoch());
                 }
-                self.hunger.note_giver(from);
-                self.hunger.strike(from);
-                self.stop_resting(team);
+                self.seeker.note_gift(team, &self.seats, &self.courier, from);
             }
         }
     }
@@ -214,14 +207,13 @@ impl Balancer {
         }
     }
 
-    fn giver<'a>(
+    fn sides<'a>(
         &'a mut self,
         team: &'a Team,
         policy: &'a Policy,
-        supply: &'a mut dyn Supply,
-    ) -> (&'a mut Giver, Means<'a>) {
-        let Balancer { giver, queue, seats, courier, .. } = self;
-        (giver, Means { team, policy, queue, supply, seats, courier })
+    ) -> (&'a mut Giver, &'a mut Seeker, Means<'a>) {
+        let Balancer { giver, seeker, queue, seats, shelf, courier, .. } = self;
+        (giver, seeker, Means { team, policy, queue, seats, shelf, courier })
     }
 
     /// Gives to the hosts that have asked, and to idle mates what is too large for the ring.
@@ -230,15 +222,15 @@ impl Balancer {
         let fed_mates = self.seats.idle() > 0
             && self.queue.is_blocked()
             && policy.is_worth_moving()
-            && Giver::feed_mates(self.giver(team, policy, supply).1);
+            && Giver::feed_mates(self.sides(team, policy).2, supply);
         if !self.giver.has_wishes() {
             return fed_mates;
         }
         if self.queue.private() + supply.count() <= 1 {
             self.unshelve(team);
         }
-        let (giver, means) = self.giver(team, policy, supply);
-        giver.grant_wishes(means) | fed_mates
+        let (giver, _, means) = self.sides(team, policy);
+        giver.grant_wishes(means, supply) | fed_mates
     }
 
     /// See [`Giver::push`].
@@ -249,8 +241,8 @@ impl Balancer {
         keep: u64,
         supply: &mut dyn Supply,
     ) -> bool {
-        let (giver, means) = self.giver(team, policy, supply);
-        giver.push(means, keep)
+        let (giver, _, means) = self.sides(team, policy);
+        giver.push(means, supply, keep)
     }
 
     /// On the RMA link, for a rank that has no mate to answer for it and is about to be away.
@@ -297,8 +289,7 @@ impl Balancer {
         all
     }
 
-    /// For a rank with an empty queue: takes from a mate, as much as `wanted` says, or else asks
-    /// other hosts, a `source` first. Says whether the queue has something now.
+    /// See [`Seeker::seek`].
     pub fn seek(
         &mut self,
         team: &Team,
@@ -306,84 +297,36 @@ impl Balancer {
         source: Option<usize>,
         wanted: impl Fn(&Header) -> (End, u64),
     ) -> bool {
-        let place = team.place();
-        let mut found = self.unshelve(team) || self.queue.steal(&wanted);
-        // A mate that has woken this rank has sent it work.
-        let may_ask = || place.hosts > 1 && (!self.is_resting || self.seats.is_idle(place.seat));
-        if !found && !self.is_asker && may_ask() && self.seats.become_asker(place.seat) {
-            // The last asker may have published its gift since that look.
-            (self.is_asker, found) = (true, self.queue.steal(&wanted));
-        }
-        if found {
-            // A manager counts the tasks of its host by its mates that are not idle.
-            self.stop_resting(team);
-            return true;
-        }
-        self.rest(place);
-        self.is_asker && self.ask(team, policy, source)
-    }
-
-    /// Asks the ranks whose turn has come, and says whether one had a parcel on its shelf.
-    fn ask(&mut self, team: &Team, policy: &Policy, source: Option<usize>) -> bool {
-        let (place, now) = (team.place(), team.now());
-        if self.hunger.is_over() {
-            self.hunger.begin(team, source, policy.giving == Giving::Singly);
-        }
-        while let Some(rank) = self.hunger.next(now) {
-            if self.claim_from_shelf(team, rank) {
-                return true;
-            }
-            // A mate that has yet to come will be idle too.
-            let absent = place.seats - 1 - self.mates_present(place);
-            let idle = (self.seats.idle() + absent as u64).max(1);
-            let wish = Wish {
-                spell: self.hunger.spell(),
-                idle,
-                appetite: (idle * policy.appetite()).max(place.seats as u64),
-                values: self.values().names(),
-            };
-            self.courier.send_wish(team, rank, wish);
-            self.hunger.note_asked(now);
-        }
-        self.hunger.again(now).to_vec().into_iter().any(|rank| self.claim_from_shelf(team, rank))
-    }
-
-    fn claim_from_shelf(&mut self, team: &Team, rank: usize) -> bool {
-        let has_shelf = team.roster().seats(team.roster().host_of(rank)) == 1;
-        let window = team.link().window().filter(|_| has_shelf);
-        let Some(parcel) = window.and_then(|window| self.shelf.claim(window, rank)) else {
-            return false;
-        };
-        self.queue.put_back(parcel);
-        // A manager must learn that this host has come.
-        if self.hunger.note_giver(rank).is_none() {
-            self.courier.withdraw_wish(team, rank);
-        }
-        true
-    }
-
-    fn rest(&mut self, place: &Place) {
-        if !std::mem::replace(&mut self.is_resting, true) {
-            self.seats.note_demand(self.courier.epoch());
-            self.seats.rest(place.seat);
+        self.unshelve(team) || {
+            let (_, seeker, means) = self.sides(team, policy);
+            seeker.seek(means, source, wanted)
         }
     }
 
-    #[inline]
-    fn stop_resting(&mut self, team: &Team) {
-        if std::mem::take(&mut self.is_resting) {
-            self.seats.wake(team.place().seat);
-            self.hunger.end().for_each(|rank| self.courier.withdraw_wish(team, rank));
+    /// Before a claim. See [`Seeker::abstains`].
+    pub fn abstains(
+        &mut self,
+        team: &Team,
+        policy: &Policy,
+        source: Option<usize>,
+        now: u64,
+    ) -> bool {
+        let (_, seeker, means) = self.sides(team, policy);
+        seeker.abstains(means, source, now)
+    }
+
+    /// After a claim. Where there are shelves or mates, a rank need not wait for a busy giver.
+    pub fn ask_ahead(&mut self, team: &Team, source: Option<usize>) {
+        let &Place { seats, hosts, .. } = team.place();
+        if seats == 1 && hosts > 1 && self.queue.private() == 0 && team.link().window().is_none() {
+            self.seeker.ask_ahead(team, &self.courier, source);
         }
     }
 
     /// This rank has work, or wants none.
     #[inline]
     pub fn stop_seeking(&mut self, team: &Team) {
-        self.stop_resting(team);
-        if std::mem::take(&mut self.is_asker) {
-            self.seats.stop_asking();
-        }
+        self.seeker.stop(team, &self.seats, &self.courier);
     }
 
     #[inline]
@@ -421,7 +364,8 @@ impl Balancer {
         for (attempt, batch, since) in self.retries.take_waiting() {
             let owner = batch.header.owner as usize;
             let all_come = all_come && (self.work == Work::Loops || owner == place.rank);
-            let mates = (0..place.seats).filter(|&seat| all_come || self.has_arrived(seat));
+            let mates = (0..place.seats)
+                .filter(|&seat| all_come || self.seats.has_arrived(seat, self.courier.epoch()));
             let mut present =
                 Vec::from_iter(mates.map(|seat| team.roster().rank_at(place.host, seat)));
             present.extend(self.giver.askers().iter().map(|&(_, rank)| rank));

@@ -2,40 +2,27 @@
 
 use super::Sizes;
 use super::batch::{AT_HOME, Batch};
-use super::courier::{Courier, Purpose, Wish};
-use super::policy::{Giving, Policy};
-use super::queue::Queue;
+use super::courier::{Purpose, Wish};
+use super::means::Means;
+use super::policy::Giving;
 use super::stock::{Recipient, Stock, Supply};
 use super::values::Name;
-use crate::host::Seats;
 use crate::team::{Team, tree};
 
 /// Enough to hold all the neighbours.
 const MOST_ASKERS: usize = 64;
 
-/// What a giver acts through.
-pub struct Means<'a> {
-    pub team: &'a Team,
-    pub policy: &'a Policy,
-    pub queue: &'a mut Queue,
-    pub supply: &'a mut dyn Supply,
-    pub seats: &'a Seats,
-    pub courier: &'a mut Courier,
-}
-
-impl Means<'_> {
-    fn give(
-        &mut self,
-        rank: usize,
-        to: &Recipient,
-        hand: Vec<Batch>,
-        push: Option<u64>,
-        has: &[Name],
-    ) {
-        let roster = self.team.roster();
-        let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
-        self.courier.send_work(self.team, rank, Purpose::Gift { for_subtree, push }, hand, has);
-    }
+fn give(
+    means: &mut Means,
+    rank: usize,
+    to: &Recipient,
+    hand: Vec<Batch>,
+    push: Option<u64>,
+    has: &[Name],
+) {
+    let roster = means.team.roster();
+    let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
+    means.courier.send_work(means.team, rank, Purpose::Gift { for_subtree, push }, hand, has);
 }
 
 pub struct Giver {
@@ -79,7 +66,9 @@ impl Giver {
         let host = team.roster().host_of(rank);
         self.withdraw(rank);
         self.askers.retain(|&(other, _)| other != host);
-        self.pushed_to.retain(|&other| other != host || wish.is_none());
+        if wish.as_ref().is_some_and(|wish| wish.idle > 0) {
+            self.pushed_to.retain(|&other| other != host);
+        }
         if tree::parent(host) == Some(team.place().host) || self.askers.len() < MOST_ASKERS {
             self.askers.push((host, rank));
         }
@@ -94,6 +83,12 @@ impl Giver {
     #[inline]
     pub fn has_wishes(&self) -> bool {
         !self.standing.is_empty()
+    }
+
+    /// Whether some wish is that of an idle rank, and not one that asks ahead.
+    #[inline]
+    pub fn some_are_idle(&self) -> bool {
+        self.standing.iter().any(|(_, wish)| wish.idle > 0)
     }
 
     /// Hosts and ranks that are known to be there.
@@ -122,7 +117,10 @@ impl Giver {
     }
 
     /// Sends idle mates an item each, for when items are too large for the ring.
-    pub fn feed_mates(Means { team, policy, queue, supply, seats, courier }: Means) -> bool {
+    pub fn feed_mates(
+        Means { team, policy, queue, seats, courier, .. }: Means,
+        supply: &mut dyn Supply,
+    ) -> bool {
         let (place, mut any) = (team.place(), false);
         for seat in (0..place.seats).filter(|&seat| seat != place.seat) {
             if queue.private() + supply.count() <= u64::from(policy.works) {
@@ -145,7 +143,7 @@ impl Giver {
     }
 
     /// Divides the host's stock among the hosts that have asked, and says whether any got some.
-    pub fn grant_wishes(&mut self, mut means: Means) -> bool {
+    pub fn grant_wishes(&mut self, mut means: Means, supply: &mut dyn Supply) -> bool {
         let (team, policy, seats) = (means.team, means.policy, means.seats);
         let (place, roster) = (team.place(), team.roster());
         let for_subtree = policy.giving == Giving::AsSource || self.has_subtrees_gift;
@@ -160,7 +158,7 @@ impl Giver {
                 ranks.push(*rank);
             }
         }
-        let stock = (!ranks.is_empty()).then(|| Stock::survey(means.queue, means.supply, true));
+        let stock = (!ranks.is_empty()).then(|| Stock::survey(means.queue, supply, true));
         let Some(stock) = stock.flatten() else { return false };
         let own = match self.has_subtrees_gift {
             // It keeps the shares of the hosts below that have yet to ask.
@@ -183,7 +181,7 @@ impl Giver {
         // A hand that mates have emptied meanwhile is sent too, so that its host asks afresh.
         for (((rank, wish), hand), to) in ranks.into_iter().zip(served).zip(hands).zip(recipients) {
             if let Some(wish) = wish {
-                means.give(rank, &to, hand, None, &wish.values);
+                give(&mut means, rank, &to, hand, None, &wish.values);
             }
         }
         true
@@ -191,8 +189,8 @@ impl Giver {
 
     /// For a source that is about to work: gives the hosts just below all but `keep` of its items,
     /// unasked, if that is a small matter.
-    pub fn push(&mut self, mut means: Means, keep: u64) -> bool {
-        let Means { team, policy, ref mut queue, ref mut supply, .. } = means;
+    pub fn push(&mut self, mut means: Means, supply: &mut dyn Supply, keep: u64) -> bool {
+        let Means { team, policy, ref mut queue, .. } = means;
         let children = tree::children(team.roster(), team.place().host);
         let mut askers = self.askers.clone();
         askers.retain(|(host, _)| children.contains(host) && !self.pushed_to.contains(host));
@@ -227,7 +225,7 @@ impl Giver {
             if !hand.is_empty() {
                 self.pushed_to.push(host);
                 for rank in team.roster().listeners(host) {
-                    means.give(rank, &to, hand.clone(), Some(self.pushes), &[]);
+                    give(&mut means, rank, &to, hand.clone(), Some(self.pushes), &[]);
                 }
             }
         }

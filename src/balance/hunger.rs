@@ -84,6 +84,13 @@ impl Hunger {
         }
     }
 
+    /// Cuts the plan down to its first ranks, which the caller asks now.
+    pub fn ask_at_once(&mut self, count: usize) -> &[usize] {
+        self.plan.truncate(count);
+        self.asked = self.plan.len();
+        &self.plan
+    }
+
     /// The next rank to ask, if it is time. Each wave is twice as large, and twice as late.
     pub fn next(&self, now: u64) -> Option<usize> {
         self.plan.get(self.asked).copied().filter(|_| now >= self.next_wave)

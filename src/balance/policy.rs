@@ -12,6 +12,8 @@ const LONGEST_LOOK: u64 = 4 * TRIP;
 const BURST: u64 = 20 * MICROSECOND;
 /// About a round trip between busy hosts. Less work than this is done before it could be moved.
 const TRIP: u64 = 100 * MICROSECOND;
+/// Waiting for the end of a callback this long costs more than asking early, or spreading it finely.
+const SLOW: u64 = 5 * TRIP;
 /// What it costs to move an item, and each of its bytes there or back: a few copies.
 const MOVE_ITEM: u64 = 50;
 const MOVE_BYTE: u64 = 1;
@@ -30,6 +32,8 @@ const WORTH_HALVING: u64 = 10 * TRIP;
 const JOINING: u64 = 100 * TRIP;
 /// Waiting for a letter's receiver may take a millisecond or two, which is a few percent of this.
 const LONG_ABSENCE: u64 = 40 * MILLISECOND;
+/// With more for each rank, one that is misplaced costs only a few percent.
+const FEW_TASKS: u64 = 16;
 /// With this few ranks, the manager's core is worth more than releasing successors promptly.
 const FEW_RANKS: usize = 4;
 /// With more, its core is worth less than taking in all the others' results promptly.
@@ -50,7 +54,7 @@ pub enum Giving {
 /// One that wants work.
 #[derive(Clone, Copy)]
 pub struct Taker {
-    /// The ranks that it speaks for, and how many of them are known to be idle.
+    /// The ranks that it speaks for, and how many of them are known to be idle: none, if it asks ahead.
     pub ranks: u64,
     pub idle: u64,
     /// The most items that it can be given.
@@ -97,6 +101,9 @@ impl Policy {
     pub const BURST: u64 = BURST;
     pub const TRIP: u64 = TRIP;
     pub const TURNING_UP: u64 = TURNING_UP;
+    pub const SLOW: u64 = SLOW;
+    /// A rank with no mates asks so many ahead of need. They may all answer before it is back.
+    pub const ASKED_AHEAD: u64 = 3;
 
     fn fit(&self, time: u64) -> u64 {
         self.each.map_or(1, |each| (time / each.max(1)).max(1))
@@ -109,14 +116,37 @@ impl Policy {
         if is_awaited { BURST } else { LOOK }
     }
 
-    /// How long a rank goes on with a loop after a look that has `wasted` so much time.
-    pub fn between_looks(wasted: u64) -> u64 {
-        (wasted * LOOK_SHARE).clamp(LOOK, LONGEST_LOOK)
+    /// The same after a look that has `wasted` so much time.
+    #[inline]
+    pub fn between_looks(wasted: u64, is_awaited: bool) -> u64 {
+        if is_awaited { BURST } else { (wasted * LOOK_SHARE).clamp(LOOK, LONGEST_LOOK) }
+    }
+
+    /// How long a rank that others will ask for work puts off a callback. Their wishes come within
+    /// a few round trips, and one that is missed waits for a whole callback.
+    pub fn awaiting_wishes(each: Option<u64>) -> u64 {
+        each.map_or(WORTH_HALVING, |each| WORTH_HALVING.min(each / 4))
+    }
+
+    /// The same for one of many managers, at the start, if it has about enough `tasks` for all
+    /// `ranks`. They may have none of their own, and reach the call a little later.
+    pub fn awaiting_all(each: Option<u64>, tasks: u64, ranks: usize) -> u64 {
+        let is_few = (ranks as u64 / 2 + 1..=FEW_TASKS * ranks as u64).contains(&tasks);
+        match each {
+            _ if !is_few => 0,
+            None => TURNING_UP / 4,
+            Some(each) => (TURNING_UP / 4).min(each / 8),
+        }
     }
 
     /// How many tasks a rank takes at once from a mate, or asks for if they are jobs.
     pub fn appetite(&self) -> u64 {
         self.fit(2 * TRIP)
+    }
+
+    /// Whether a gift to a host of several ranks suggests that there is more where it came from.
+    pub fn is_large_gift(items: u64, seats: usize) -> bool {
+        seats > 1 && items >= 4 * seats as u64
     }
 
     /// The smallest piece that is worth dealing.
@@ -127,6 +157,17 @@ impl Policy {
     /// Whether a callback may keep its rank away for longer than others should wait.
     pub fn is_long(&self) -> bool {
         self.each.is_none_or(|each| each >= 2 * TRIP)
+    }
+
+    /// Whether this rank asks for work before its host has run dry.
+    #[inline]
+    pub fn asks_ahead(&self) -> bool {
+        self.each >= Some(SLOW) && self.works && self.giving != Giving::Singly
+    }
+
+    /// How long it then leaves its host's last items to its mates. If no gift comes, that delays one.
+    pub fn abstention(&self) -> u64 {
+        self.each.map_or(0, |each| each.min(WORTH_HALVING).max(each / 8))
     }
 
     /// Whether an item takes longer to run than to move. One that has not been timed may.
@@ -176,9 +217,20 @@ impl Policy {
         };
         let at_once: Vec<u64> =
             takers.iter().map(|taker| grant(taker.idle.min(taker.most))).collect();
+        // The first to ask must not get the last long tasks of those that are about to.
+        let is_last_rounds = self.giving == Giving::Evenly
+            && self.freight.is_none()
+            && self.each >= Some(SLOW)
+            && (own..=2 * all).contains(&stock)
+            && all <= SMALL_JOB as u64;
         let share = |taker: &Taker| match among {
             u64::MAX => 0,
-            _ => (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64,
+            _ if is_last_rounds && taker.idle > 0 => taker.ranks,
+            _ => {
+                let other_givers = if taker.idle == 0 { Policy::ASKED_AHEAD - 1 } else { 0 };
+                let among = among + other_givers * own.max(1);
+                (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64
+            }
         };
         let whole = |(taker, at_once): (&Taker, u64)| {
             at_once + grant(share(taker).min(taker.most).saturating_sub(at_once))

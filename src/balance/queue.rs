@@ -118,6 +118,15 @@ impl Queue {
         (count, head)
     }
 
+    /// Whether this rank can see at least so many items on its host.
+    pub fn host_has(&self, count: u64) -> bool {
+        let (mut seats, mut seen) = ([self.seat].into_iter().chain(self.mates()), self.private);
+        seats.any(|seat| {
+            seen += self.ring_of(seat).contents().map(|header| header.count).sum::<u64>();
+            seen >= count
+        })
+    }
+
     /// Whether the backlog begins with items too large for the ring.
     pub fn is_blocked(&self) -> bool {
         let head = self.private_head().zip(self.ring.as_ref());

@@ -10,18 +10,18 @@ use super::outputs;
 use super::types::{dole_combine_fn, dole_distributor, dole_index_fn, dole_range_fn};
 use crate::context::Context;
 use crate::error::{Result, Status, fail};
-use crate::loops::{Loops, Shape, default_grain};
+use crate::loops::{self, Gear, Shape, default_grain};
 
 /// Starts the collective of `shape`.
 fn collective(
     d: *mut dole_distributor,
     shape: Shape,
-    call: impl FnOnce(&mut Loops, &mut Context) -> Result<()>,
+    call: impl FnOnce(&mut Gear, &mut Context) -> Result<()>,
 ) -> c_int {
     status(|| {
         entry(d)?.with_mpi(shape.name, |core| {
             core.distributor.enter(shape.name)?;
-            call(&mut core.distributor.loops, &mut core.distributor.context)
+            call(core.distributor.loops.gear(), &mut core.distributor.context)
         })
     })
 }
@@ -52,11 +52,11 @@ pub unsafe extern "C" fn dole_for(
         size: result_size,
         body: body.map_or(0, |body| body as usize),
     };
-    collective(d, shape, |loops, context| {
+    collective(d, shape, |gear, context| {
         // SAFETY: the header's condition.
         let array = unsafe { arguments::output("results", results, shape.indices(), result_size) };
         let (own, array) = or_default(required("body", body).and(array));
-        loops.for_each(context, shape, own, array, move |index, result| {
+        loops::for_each(gear, context, shape, own, array, move |index, result| {
             // SAFETY: `body` is the program's, and gets room for one result.
             body.map_or(0, |body| unsafe { body(index, room(result), user) })
         })
@@ -83,11 +83,11 @@ pub unsafe extern "C" fn dole_for_range(
         size: result_size,
         body: body.map_or(0, |body| body as usize),
     };
-    collective(d, shape, |loops, context| {
+    collective(d, shape, |gear, context| {
         // SAFETY: the header's condition.
         let array = unsafe { arguments::output("results", results, shape.indices(), result_size) };
         let (own, array) = or_default(required("body", body).and(array));
-        loops.for_ranges(context, shape, own, array, range_body(body, user))
+        loops::for_ranges(gear, context, shape, own, array, range_body(body, user))
     })
 }
 
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn dole_reduce(
     if grain == 0 {
         shape.grain = default_grain(shape.indices());
     }
-    collective(d, shape, |loops, context| {
+    collective(d, shape, |gear, context| {
         // SAFETY: the header's condition.
         let value = unsafe { arguments::required_output("value", value, 1, size) };
         let grain = if grain < 0 {
@@ -142,7 +142,7 @@ pub unsafe extern "C" fn dole_reduce(
                 combine(room(into), arguments::address(from), user)
             })
         };
-        loops.reduce(context, shape, own, value, range_body(body, user), combine)
+        loops::reduce(gear, context, shape, own, value, range_body(body, user), combine)
     })
 }
 

@@ -7,7 +7,7 @@ use super::guard::status;
 use super::handles::entry;
 use super::types::{dole_distributor, dole_item_fn, dole_items_fn};
 use crate::error::{Result, fail};
-use crate::loops::{Buffers, OwnItems, Shape};
+use crate::loops::{self, Buffers, OwnItems, Shape};
 
 /// What a rank passes, unchecked.
 struct Arrays {
@@ -69,7 +69,8 @@ unsafe fn balance(
                     call(count as i64, address(inputs), room(results))
                 }
             };
-            core.distributor.loops.balance(
+            loops::balance(
+                core.distributor.loops.gear(),
                 &mut core.distributor.context,
                 shape,
                 own,

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::transport::{LINE, Memory, Region};
+use crate::transport::{LINE, Memory, Place, Region};
 
 /// How many seats are idle, and one more than the seat that asks other hosts for work.
 const IDLE: usize = 0;
@@ -13,6 +13,8 @@ const DEMAND: usize = LINE;
 const PACE: usize = LINE + 8;
 /// The epoch, from a gift to the host until one of its callbacks ends.
 const FRESH_GIFT: usize = LINE + 16;
+/// The epoch, from a large gift to the host until some rank asks for the next.
+const LARGE_GIFT: usize = LINE + 24;
 /// When results last left for another host.
 const SHIPPED: usize = 2 * LINE;
 /// The number of the last push that some rank has taken in.
@@ -42,8 +44,12 @@ impl<M: Memory> Seats<M> {
         self.0.store(STATES + seat * LINE, epoch, Relaxed);
     }
 
-    pub fn epoch(&self, seat: usize) -> u64 {
-        self.0.load(STATES + seat * LINE, Relaxed)
+    pub fn has_arrived(&self, seat: usize, epoch: u64) -> bool {
+        self.0.load(STATES + seat * LINE, Relaxed) >= epoch
+    }
+
+    pub fn mates_present(&self, place: &Place, epoch: u64) -> usize {
+        (0..place.seats).filter(|&seat| seat != place.seat && self.has_arrived(seat, epoch)).count()
     }
 
     #[inline]
@@ -117,6 +123,15 @@ impl<M: Memory> Seats<M> {
         if !self.has_fresh_gift(epoch) {
             self.0.store(FRESH_GIFT, epoch, Relaxed);
         }
+    }
+
+    #[inline]
+    pub fn has_large_gift(&self, epoch: u64) -> bool {
+        self.0.load(LARGE_GIFT, Relaxed) == epoch
+    }
+
+    pub fn set_large_gift(&self, epoch: u64) {
+        self.0.store(LARGE_GIFT, epoch, Relaxed);
     }
 
     pub fn shipped_at(&self) -> u64 {

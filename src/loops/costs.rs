@@ -12,7 +12,6 @@ const STRETCHES: usize = 64;
 /// Costs within two to this power of each other count as the same, so that noise cuts few runs.
 const ALIKE: u32 = 3;
 
-#[derive(Clone)]
 pub struct CostMap {
     /// The items in each stretch but the last.
     width: u64,
@@ -40,6 +39,10 @@ impl CostMap {
             self.times[stretch as usize] += (each * (next - start) as f64) as u64;
             start = next;
         }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.times.iter().sum()
     }
 
     /// An item's cost in each stretch. A front may move, so it is at least half its neighbours'.

@@ -14,7 +14,6 @@ pub struct Past {
     pub stride: Stride,
     /// Whether this rank ran about its own share, and hardly waited.
     pub was_even: bool,
-    pub gave_work: bool,
     pub slow: SlowParts,
 }
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::Loops;
+use super::Gear;
 use super::attempts::{no_input, retry, run_each};
+use super::close::run_all;
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::outbox::{Fragment, Keeper};
@@ -128,70 +129,62 @@ fn room<'r>(
     results.room(items).map_err(|error| running.fail(error)).ok()
 }
 
-impl Loops {
-    /// Collective: runs `body` on each index, and its part of the results.
-    pub fn for_each(
-        &mut self,
-        context: &mut Context,
-        shape: Shape,
-        own: Result<()>,
-        array: Option<&mut [u8]>,
-        mut body: impl FnMut(i64, &mut [u8]) -> i32,
-    ) -> Result<()> {
-        let mut results = MapResults::new(array, shape.size);
-        let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
-        let manner = results.manner(Body::Index);
-        let run = &mut self.gear.start(context, shape, manner, own, &mut results)?;
-        let stretch = stretch(context, shape.items() / context.team.place().ranks as u64);
-        let most = manner.limit.min(1024);
-        Running { context, gear: &mut self.gear, run }.run_all(
-            &mut results,
-            most,
-            |running, results, items| {
-                let Some(room) = room(running, results, &items) else { return };
-                let first = shape.index_of(items.start);
-                let mut call = |n: usize| body(first + n as i64, &mut room[n * shape.size..]);
-                let (count, code) = run_each(
-                    running.context,
-                    (items.end - items.start) as usize,
-                    if running.run.is_near_slow(items.start) { 1 } else { stretch },
-                    &mut call,
-                );
-                let end = items.start + count as u64;
-                let ending = retry(running, end - 1..end, code, || call(count - 1), no_input);
-                results
-                    .publish(items.start..end - u64::from(ending != SpanEnd::Succeeded), running);
-                running.finished(items.start..end, end - 1..end, ending);
-            },
-        )
-    }
+/// Collective: runs `body` on each index, and its part of the results.
+pub fn for_each(
+    gear: &mut Gear,
+    context: &mut Context,
+    shape: Shape,
+    own: Result<()>,
+    array: Option<&mut [u8]>,
+    mut body: impl FnMut(i64, &mut [u8]) -> i32,
+) -> Result<()> {
+    let mut results = MapResults::new(array, shape.size);
+    let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
+    let manner = results.manner(Body::Index);
+    let run = &mut gear.start(context, shape, manner, own, &mut results)?;
+    let stretch = stretch(context, shape.items() / context.team.place().ranks as u64);
+    let most = manner.limit.min(1024);
+    run_all(&mut Running { context, gear, run }, &mut results, most, |running, results, items| {
+        let Some(room) = room(running, results, &items) else { return };
+        let first = shape.index_of(items.start);
+        let mut call = |n: usize| body(first + n as i64, &mut room[n * shape.size..]);
+        let (count, code) = run_each(
+            running.context,
+            (items.end - items.start) as usize,
+            if running.run.is_near_slow(items.start) { 1 } else { stretch },
+            &mut call,
+        );
+        let end = items.start + count as u64;
+        let ending = retry(running, end - 1..end, code, || call(count - 1), no_input);
+        results.publish(items.start..end - u64::from(ending != SpanEnd::Succeeded), running);
+        running.finished(items.start..end, end - 1..end, ending);
+    })
+}
 
-    /// Collective: runs `body` on ranges of indices, and their part of the results.
-    pub fn for_ranges(
-        &mut self,
-        context: &mut Context,
-        shape: Shape,
-        own: Result<()>,
-        array: Option<&mut [u8]>,
-        mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
-    ) -> Result<()> {
-        let mut results = MapResults::new(array, shape.size);
-        let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
-        let run =
-            &mut self.gear.start(context, shape, results.manner(Body::Range), own, &mut results)?;
-        Running { context, gear: &mut self.gear, run }.run_all(
-            &mut results,
-            u64::MAX,
-            |running, results, items| {
-                let Some(room) = room(running, results, &items) else { return };
-                let mut call =
-                    || body(shape.index_of(items.start), shape.index_of(items.end), room);
-                let ending = retry(running, items.clone(), call(), call, no_input);
-                if ending == SpanEnd::Succeeded {
-                    results.publish(items.clone(), running);
-                }
-                running.finished(items.clone(), items, ending);
-            },
-        )
-    }
+/// Collective: runs `body` on ranges of indices, and their part of the results.
+pub fn for_ranges(
+    gear: &mut Gear,
+    context: &mut Context,
+    shape: Shape,
+    own: Result<()>,
+    array: Option<&mut [u8]>,
+    mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
+) -> Result<()> {
+    let mut results = MapResults::new(array, shape.size);
+    let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
+    let run = &mut gear.start(context, shape, results.manner(Body::Range), own, &mut results)?;
+    run_all(
+        &mut Running { context, gear, run },
+        &mut results,
+        u64::MAX,
+        |running, results, items| {
+            let Some(room) = room(running, results, &items) else { return };
+            let mut call = || body(shape.index_of(items.start), shape.index_of(items.end), room);
+            let ending = retry(running, items.clone(), call(), call, no_input);
+            if ending == SpanEnd::Succeeded {
+                results.publish(items.clone(), running);
+            }
+            running.finished(items.clone(), items, ending);
+        },
+    )
 }

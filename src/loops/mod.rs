@@ -1,6 +1,7 @@
 //! Loops over indices, and over the items that ranks own. `docs/protocol.md` has the rules.
 
 mod attempts;
+mod burden;
 mod census;
 mod close;
 mod costs;
@@ -26,15 +27,22 @@ mod stride;
 mod terms;
 mod tiles;
 
+use std::ops::Range;
+
 pub use failures::Failure;
+pub use mapping::{for_each, for_ranges};
 pub use outputs::{Outputs, Variable};
-pub use owned::{Buffers, OwnItems};
-pub use reduction::default_grain;
+pub use owned::{Buffers, OwnItems, balance};
+pub use reduction::{default_grain, reduce};
 pub use shape::Shape;
 
 use crate::balance::{Balancer, Returns, Sizes, Work};
+use crate::collective::{Argument, Call};
+use crate::context::Context;
+use crate::error::{Result, Status, fail};
 use crate::options::Options;
 use crate::pulse::Pulses;
+use crate::team::Vote;
 use crate::transport::{Place, Region};
 use costs::CostMap;
 use delivery::Delivery;
@@ -48,7 +56,7 @@ pub struct Loops {
 }
 
 /// What every loop uses.
-struct Gear {
+pub struct Gear {
     balancer: Balancer,
     returns: Returns,
     delivery: Delivery,
@@ -88,7 +96,73 @@ impl Loops {
         self.open.is_some()
     }
 
+    /// For a loop with callbacks.
+    #[inline]
+    pub fn gear(&mut self) -> &mut Gear {
+        &mut self.gear
+    }
+
     pub fn failures(&self) -> &[Failure] {
         &self.gear.failures
+    }
+
+    /// How many indices the open loop has.
+    pub fn open_indices(&self) -> u64 {
+        self.open.as_deref().map_or(0, Iteration::indices)
+    }
+
+    /// Collective: opens a loop in place.
+    pub fn begin(
+        &mut self,
+        context: &mut Context,
+        shape: Shape,
+        outputs: Result<Outputs>,
+        may_gather: bool,
+    ) -> Result<()> {
+        let open = Iteration::begin(context, &mut self.gear, shape, outputs, may_gather)?;
+        self.open = Some(Box::new(open));
+        Ok(())
+    }
+
+    /// See [`Iteration::next_chunk`].
+    #[inline]
+    pub fn next_chunk(
+        &mut self,
+        context: &mut Context,
+        thread: usize,
+    ) -> Result<Option<Range<i64>>> {
+        let Some(open) = &mut self.open else {
+            fail!(State, "dole_loop_next was called with no loop open; call dole_loop_begin first");
+        };
+        open.next_chunk(context, &mut self.gear, thread)
+    }
+
+    /// See [`Iteration::end`].
+    pub fn end(
+        &mut self,
+        context: &mut Context,
+        name: &'static str,
+        code: i32,
+        own: Result<()>,
+        gather: Option<(Box<dyn Variable>, usize)>,
+    ) -> Result<()> {
+        let size = gather.as_ref().map_or(0, |(_, size)| *size as i128);
+        let call = Call { name, arguments: &[Argument::Number("result_size", size)] };
+        let Some(mut open) = self.open.take() else {
+            let closed = Status::State.because(format!(
+                "{name} was called with no loop open; call dole_loop_begin first"
+            ));
+            return context.agree(call, Err(closed), Vote::default()).map(drop);
+        };
+        open.end(context, &mut self.gear, call, code, own, gather)
+    }
+
+    /// Collective: fails the call `name` if a loop is open.
+    #[inline]
+    pub fn refuse_if_open(&mut self, context: &mut Context, name: &'static str) -> Result<()> {
+        let Some(mut open) = self.open.take() else { return Ok(()) };
+        let (refusal, stays_open) = open.refuse(context, &mut self.gear, name)?;
+        self.open = stays_open.then_some(open);
+        refusal
     }
 }

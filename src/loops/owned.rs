@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::Loops;
+use super::Gear;
 use super::attempts::{no_input, retry, run_each};
 use super::census::Share;
+use super::close::run_all;
 use super::costs::{CostMap, last_cost};
 use super::delivery::Audience;
 use super::failures::Failure;
@@ -26,14 +27,11 @@ use crate::error::{Error, Result, try_allocate, try_copy};
 use crate::observe::{Label, Progress};
 use crate::options::Schedule;
 use crate::team::{Team, Vote};
-use crate::time::MILLISECOND;
-use crate::transport::{decode, encode};
+use crate::transport::{Place, decode, encode};
 
 /// Flags of the opening vote. The rank: has no items; had to wait or to help at the last call.
 const HAS_NONE: u64 = 1 << 1;
 const WAS_UNEVEN: u64 = 1 << 2;
-/// Where some ranks have nothing, their requests come within about this time.
-const FIRST_REQUESTS: u64 = MILLISECOND;
 /// The inputs and results of one callback on another rank's items, unless one item needs more.
 const SCRATCH: usize = 4 << 20;
 
@@ -204,12 +202,15 @@ fn run_for_owner(
         Buffers::Apart(inputs, &mut results)
     };
     let arrays = &mut OwnItems { count, input_size, result_size, buffers };
-    let began = running.context.team.now();
     let (last, ending) = run_items(running, items.start, arrays, stretch, body);
-    let took = running.context.team.now() - began;
     let succeeded =
         (if ending == SpanEnd::Succeeded { last.end } else { last.start } - items.start) as usize;
-    let (mut done, mut text) = (succeeded as u64, None);
+    let (mut done, mut failure, mut text) = (succeeded as u64, None, None);
+    if let SpanEnd::Failed(code) = ending {
+        let (_, note) = failure.insert(running.failure(last.clone(), code));
+        (done, text) = (last.end - items.start, note.clone().or(Some(format!("code {code}"))));
+    }
+    let took = running.ran(items.start..last.end, done, text.as_deref());
     let send = |running: &mut Running, sort, payload: &mut Vec<u8>| {
         let team = &running.context.team;
         running.gear.returns.put(
@@ -225,133 +226,119 @@ fn run_for_owner(
         results.extend_from_slice(bytemuck::bytes_of::<Trailer>(&[succeeded as u64, took]));
         send(running, Sort::Value, &mut results);
     }
-    if let SpanEnd::Failed(code) = ending {
-        let failure = running.failure(last.clone(), code);
-        send(running, Sort::Other, &mut encode(&failure));
-        (done, text) =
-            (last.end - items.start, Some(failure.1.unwrap_or_else(|| format!("code {code}"))));
-    }
-    running.ran(items.start..last.end, done, text.as_deref());
+    failure.into_iter().for_each(|failure| send(running, Sort::Other, &mut encode(&failure)));
     Ok(())
 }
 
-impl Loops {
-    /// Collective. `body` gets one item at a time, or ranges. `shape` has no indices.
-    pub fn balance(
-        &mut self,
-        context: &mut Context,
-        shape: Shape,
-        own: Result<OwnItems>,
-        takes_ranges: bool,
-        mut body: impl FnMut(u64, Buffers) -> i32,
-    ) -> Result<()> {
-        let (entered, place, gear) = (context.enter(), *context.team.place(), &mut self.gear);
-        let past = gear.history.recall(&shape).copied();
-        let (count, input_size) = own.as_ref().map_or((0, 0), |own| (own.count, own.input_size));
-        let flags = if count == 0 { HAS_NONE } else { 0 }
-            | if past.is_some_and(|past| past.was_even) { 0 } else { WAS_UNEVEN };
-        let arguments = [
-            Argument::Number("input_size", input_size as i128),
-            Argument::Number("result_size", shape.size as i128),
-        ];
-        let (call, checked) = (
-            Call { name: shape.name, arguments: &arguments },
-            own.as_ref().map(drop).map_err(Error::clone),
-        );
-        gear.delivery.subscribe(&place, false);
-        let Vote { flags, sums: [items, ..], .. } =
-            context.agree(call, checked, Vote { flags, sums: [count, 0, 0], ..Vote::default() })?;
+/// Collective: agrees on the arguments, and gives the run and the batches that this rank starts with.
+fn open(
+    gear: &mut Gear,
+    context: &mut Context,
+    shape: Shape,
+    own: &Result<OwnItems>,
+    form: Body,
+) -> Result<(Run, Vec<Header>)> {
+    let (entered, place) = (context.enter(), *context.team.place());
+    let (past, costs) = (gear.history.recall(&shape), gear.costs.recall(&shape));
+    let (count, input_size) = own.as_ref().map_or((0, 0), |own| (own.count, own.input_size));
+    let was_helped =
+        past.zip(costs).is_some_and(|(past, costs)| costs.total() > past.took + past.took / 8);
+    let flags = if count == 0 { HAS_NONE } else { 0 }
+        | if past.is_some_and(|past| past.was_even) && !was_helped { 0 } else { WAS_UNEVEN };
+    let arguments = [
+        Argument::Number("input_size", input_size as i128),
+        Argument::Number("result_size", shape.size as i128),
+    ];
+    let (call, checked) = (
+        Call { name: shape.name, arguments: &arguments },
+        own.as_ref().map(drop).map_err(Error::clone),
+    );
+    gear.delivery.subscribe(&place, false);
+    let Vote { flags, sums: [items, ..], .. } =
+        context.agree(call, checked, Vote { flags, sums: [count, 0, 0], ..Vote::default() })?;
 
-        let (team, options, ordinal) = (&context.team, &context.options, gear.started[1]);
-        gear.started[1] += 1;
-        gear.failures.clear();
-        gear.pulses.begin(team.open_round());
-        gear.delivery.start(team, Audience::default());
-        let (freight, each, began) =
-            (input_size + shape.size, items / place.ranks as u64, team.now());
-        let limit = SCRATCH
-            .checked_div(freight)
-            .filter(|_| options.retries > 0)
-            .map_or(u64::MAX, |limit| limit.max(1) as u64);
-        let form = if takes_ranges { Body::Range } else { Body::Index };
-        let mut stride = stride(form, each, limit, past.map(|past| past.took));
-        let is_even = flags & WAS_UNEVEN == 0 && options.deadline.is_none();
-        past.into_iter().for_each(|past| stride = stride.after(&past.stride, is_even, true));
-        let callback =
-            own.as_ref().is_ok_and(|own| matches!(own.buffers, Buffers::InPlace(_))).into();
-        let all = Header {
-            size: input_size as u64,
-            owner: place.rank as u32,
-            callback,
-            flags: AT_HOME,
-            ..header(0..count)
-        };
-        // Cutting long ranges would cost threads more than it saves.
-        let is_ordered = flags & WAS_UNEVEN != 0 && stride.width() == 1;
-        let batches = match gear.costs.recall(&shape).filter(|_| is_ordered) {
-            Some(costs) => costs.order(all),
-            None => vec![all],
-        };
-        let slowest = batches.last().map(last_cost).filter(|&cost| cost > 0).or(stride.each());
-        batches
-            .first()
-            .map(last_cost)
-            .filter(|&cost| cost > 0)
-            .inspect(|&cost| stride.foresee(cost));
-        let gave_work = past.is_some_and(|past| past.gave_work);
-        let is_awaited = (flags & HAS_NONE != 0 || gave_work) && count > 1;
-        let terms = Terms {
-            shape,
-            label: Label::Balance(ordinal as u32),
-            ordinal,
-            is_journalled: false,
-            has_pulses: options.progress,
-            worker: Some(place.rank as u64),
-            owned: Some((freight as u64, is_awaited)),
-            holds_until: if is_awaited {
-                began + slowest.map_or(FIRST_REQUESTS, |each| FIRST_REQUESTS.min(each / 8))
-            } else {
-                0
-            },
-            lingers: true,
-            items,
-            tiling: Tiling::default(),
-            began,
-            entered,
-        };
-        let progress = (options.progress && place.is_manager())
-            .then(|| Progress::new(&format!("balance {ordinal}"), began));
-        let stretch = (!takes_ranges).then(|| stretch(context, each));
-        let work = &mut Owned { own: own?, costs: CostMap::new(count), fault: None };
-        // Tickets are items, of whichever owner.
-        let run =
-            &mut Run::new(terms, Plan::new(u64::MAX, Schedule::Auto, None, 1), stride, progress);
-        let running = &mut Running { context, gear, run };
-        running.begin_pass(None, items, batches.into_iter(), work);
-        let outcome = running.run_all(
-            work,
-            if takes_ranges { u64::MAX } else { 1024 },
-            |running, work, mut items| {
-                if running.run.hand().header().owner as usize != place.rank {
-                    if running.run.hand().attempt().is_none() {
-                        items.end = items.end.min(
-                            items.start.saturating_add((SCRATCH / freight.max(1)).max(1) as u64),
-                        );
-                    }
-                    return run_for_owner(running, &work.own, items, stretch, &mut body)
-                        .unwrap_or_else(|error| running.fail(error));
-                }
-                let (count, result_size) = (items.end - items.start, shape.size);
-                let buffers = work.own.part(items.start as usize..items.end as usize);
-                let arrays = &mut OwnItems { count, input_size, result_size, buffers };
-                let (last, ending) = run_items(running, items.start, arrays, stretch, &mut body);
-                let (ran, busy) = (items.start..last.end, running.run.stride().busy());
-                running.finished(ran.clone(), last, ending);
-                work.costs.add(ran, running.run.stride().busy() - busy);
-            },
-        );
-        running.gear.costs.remember(shape, work.costs.clone());
-        running.gear.returns.free_buffers();
-        outcome
+    let (team, options, ordinal) = (&context.team, &context.options, gear.started[1]);
+    gear.started[1] += 1;
+    gear.failures.clear();
+    gear.pulses.begin(team.open_round());
+    gear.delivery.start(team, Audience::default());
+    let (freight, began) = (input_size + shape.size, team.now());
+    let limit = if options.retries > 0 { fitting(freight) } else { u64::MAX };
+    let mut stride = stride(form, items / place.ranks as u64, limit, past.map(|past| past.took));
+    let is_even = flags & WAS_UNEVEN == 0 && options.deadline.is_none();
+    past.into_iter().for_each(|past| stride = stride.after(&past.stride, is_even, true));
+    let all = Header {
+        size: input_size as u64,
+        owner: place.rank as u32,
+        callback: own.as_ref().is_ok_and(|own| matches!(own.buffers, Buffers::InPlace(_))).into(),
+        flags: AT_HOME,
+        ..header(0..count)
+    };
+    // Cutting long ranges would cost threads more than it saves.
+    let is_ordered = flags & WAS_UNEVEN != 0 && stride.width() == 1;
+    let batches = costs.filter(|_| is_ordered).map_or_else(|| vec![all], |costs| costs.order(all));
+    if let Some(cost @ 1..) = batches.first().map(last_cost) {
+        stride.foresee(Some(cost));
     }
+    let terms = Terms {
+        shape,
+        label: Label::Balance(ordinal as u32),
+        ordinal,
+        is_journalled: false,
+        has_pulses: options.progress,
+        worker: Some(place.rank as u64),
+        owned: Some((freight as u64, (flags & HAS_NONE != 0 || was_helped) && count > 1)),
+        lingers: true,
+        items,
+        tiling: Tiling::default(),
+        began,
+        entered,
+    };
+    let progress = (options.progress && place.is_manager())
+        .then(|| Progress::new(&format!("balance {ordinal}"), began));
+    // Tickets are items, of whichever owner.
+    Ok((Run::new(terms, Plan::new(u64::MAX, Schedule::Auto, None, 1), stride, progress), batches))
+}
+
+/// How many items of so many bytes there is scratch space for.
+fn fitting(freight: usize) -> u64 {
+    SCRATCH.checked_div(freight).map_or(u64::MAX, |count| count.max(1) as u64)
+}
+
+/// Collective. `body` gets one item at a time, or ranges. `shape` has no indices.
+pub fn balance(
+    gear: &mut Gear,
+    context: &mut Context,
+    shape: Shape,
+    own: Result<OwnItems>,
+    takes_ranges: bool,
+    mut body: impl FnMut(u64, Buffers) -> i32,
+) -> Result<()> {
+    let (form, most) = if takes_ranges { (Body::Range, u64::MAX) } else { (Body::Index, 1024) };
+    let ((mut run, batches), own) = (open(gear, context, shape, &own, form)?, own?);
+    let (&Place { rank, ranks, .. }, items) = (context.team.place(), run.terms().items);
+    let stretch = (!takes_ranges).then(|| stretch(context, items / ranks as u64));
+    let OwnItems { count, input_size, result_size, .. } = own;
+    let mut work = Owned { own, costs: CostMap::new(count), fault: None };
+    let running = &mut Running { context, gear, run: &mut run };
+    running.begin_pass(None, items, batches.into_iter(), &mut work);
+    let outcome = run_all(running, &mut work, most, |running, work, mut items| {
+        if running.run.hand().header().owner as usize != rank {
+            if running.run.hand().attempt().is_none() {
+                items.end =
+                    items.end.min(items.start.saturating_add(fitting(input_size + result_size)));
+            }
+            return run_for_owner(running, &work.own, items, stretch, &mut body)
+                .unwrap_or_else(|error| running.fail(error));
+        }
+        let buffers = work.own.part(items.start as usize..items.end as usize);
+        let arrays =
+            &mut OwnItems { count: items.end - items.start, input_size, result_size, buffers };
+        let (last, ending) = run_items(running, items.start, arrays, stretch, &mut body);
+        let ran = items.start..last.end;
+        work.costs.add(ran.clone(), running.finished(ran, last, ending));
+    });
+    gear.costs.remember(shape, work.costs);
+    gear.returns.free_buffers();
+    outcome
 }

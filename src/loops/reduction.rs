@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::Loops;
+use super::Gear;
 use super::attempts::{no_input, retry};
+use super::close::run_all;
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::joins::{Joins, Node};
@@ -234,72 +235,56 @@ impl<J: Joinable> Harvest for Sums<J> {
     }
 }
 
-impl Loops {
-    /// Collective. `value` holds the identity going in, and the total coming out.
-    pub fn reduce(
-        &mut self,
-        context: &mut Context,
-        shape: Shape,
-        own: Result<()>,
-        value: &mut [u8],
-        mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
-        combine: impl FnMut(&mut [u8], &[u8]),
-    ) -> Result<()> {
-        let (mut sums, is_manager) =
-            (Sums::new(context, shape.size, combine), context.team.place().is_manager());
-        let manner = Manner {
-            body: Body::Block,
-            wants_results: is_manager,
-            limit: u64::MAX,
-            lingers: true,
-            recorded: (0, shape.size, 0),
-            has_outputs: false,
-            outputs: "",
-        };
-        let run = &mut self.gear.start(
-            context,
-            shape,
-            manner,
-            own.and_then(|()| sums.check_room()),
-            &mut sums,
-        )?;
-        if is_manager {
-            context.recorder.reduction(
-                run.terms().ordinal,
-                shape.indices(),
-                shape.grain,
-                shape.size,
-            );
-        }
-        Running { context, gear: &mut self.gear, run }.run_all(
-            &mut sums,
-            1,
-            |running, sums, items| {
-                let Ok(mut block) = sums.buffer().map_err(|error| running.fail(error)) else {
-                    return;
-                };
-                running.context.note.take();
-                let mut call = || {
-                    block.clear();
-                    block.extend_from_slice(value);
-                    body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
-                };
-                let ending = retry(running, items.clone(), call(), call, no_input);
-                running.finished(items.clone(), items.clone(), ending);
-                match ending {
-                    SpanEnd::Succeeded => sums.add(items.start, block, running),
-                    // The identity closes the gap, which would keep its neighbours from combining.
-                    SpanEnd::Failed(_) => sums
-                        .restore(items, value, &mut running.gear.delivery)
-                        .unwrap_or_else(|error| running.fail(error)),
-                    SpanEnd::Unfinished => {}
-                }
-                if running.context.options.records() {
-                    running.restart_clock();
-                }
-            },
-        )?;
-        sums.total(&context.team)?.into_iter().for_each(|total| value.copy_from_slice(&total));
-        Ok(())
+/// Collective. `value` holds the identity going in, and the total coming out.
+pub fn reduce(
+    gear: &mut Gear,
+    context: &mut Context,
+    shape: Shape,
+    own: Result<()>,
+    value: &mut [u8],
+    mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
+    combine: impl FnMut(&mut [u8], &[u8]),
+) -> Result<()> {
+    let (mut sums, is_manager) =
+        (Sums::new(context, shape.size, combine), context.team.place().is_manager());
+    let manner = Manner {
+        body: Body::Block,
+        wants_results: is_manager,
+        limit: u64::MAX,
+        lingers: true,
+        recorded: (0, shape.size, 0),
+        has_outputs: false,
+        outputs: "",
+    };
+    let run =
+        &mut gear.start(context, shape, manner, own.and_then(|()| sums.check_room()), &mut sums)?;
+    if is_manager {
+        context.recorder.reduction(run.terms().ordinal, shape.indices(), shape.grain, shape.size);
     }
+    run_all(&mut Running { context, gear, run }, &mut sums, 1, |running, sums, items| {
+        let Ok(mut block) = sums.buffer().map_err(|error| running.fail(error)) else {
+            return;
+        };
+        running.context.note.take();
+        let mut call = || {
+            block.clear();
+            block.extend_from_slice(value);
+            body(shape.index_of(items.start), shape.index_of(items.end), &mut block)
+        };
+        let ending = retry(running, items.clone(), call(), call, no_input);
+        running.finished(items.clone(), items.clone(), ending);
+        match ending {
+            SpanEnd::Succeeded => sums.add(items.start, block, running),
+            // The identity closes the gap, which would keep its neighbours from combining.
+            SpanEnd::Failed(_) => sums
+                .restore(items, value, &mut running.gear.delivery)
+                .unwrap_or_else(|error| running.fail(error)),
+            SpanEnd::Unfinished => {}
+        }
+        if running.context.options.records() {
+            running.restart_clock();
+        }
+    })?;
+    sums.total(&context.team)?.into_iter().for_each(|total| value.copy_from_slice(&total));
+    Ok(())
 }

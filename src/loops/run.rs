@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::Gear;
+use super::burden::{Burden, LEAST_HELD};
 use super::census::{Census, Finding, PAST_DEADLINE, Share};
 use super::costs::last_cost;
 use super::failures::Failure;
@@ -16,22 +17,16 @@ use super::records::Records;
 use super::stride::Stride;
 use super::terms::Terms;
 use super::tiles::SlowParts;
-use crate::balance::{Batch, End, Giving, Header, LOST, Policy};
+use crate::balance::{Batch, End, Giving, Header, LOST, Lookout, Policy};
 use crate::context::Context;
 use crate::error::{Error, Result, Status};
 use crate::observe::Progress;
 use crate::options::{OnError, Schedule};
 use crate::pulse::LONG_CALLBACK;
 use crate::team::Vote;
-use crate::time::{MICROSECOND, MILLISECOND};
+use crate::time::MICROSECOND;
 use crate::transport::{Patience, Tag};
 
-/// A rank waits for readers once it holds this many bytes of results, and one more for each so
-/// many nanoseconds that it has computed since: a reader in a long callback then holds up only
-/// ranks that make results faster than a slow network would take them.
-const LEAST_HELD: usize = 3 << 19;
-const MOST_HELD: usize = 256 << 20;
-const TIME_PER_BYTE_HELD: u64 = 32;
 /// In a very short loop, a mate finishes sooner than its work could be taken.
 const BEFORE_STEALING: u64 = 3 * MICROSECOND;
 
@@ -66,22 +61,26 @@ pub struct Run {
     /// Set while the rank is in a call that does not belong to the loop.
     is_astray: bool,
     was_slow: bool,
-    /// Where spans have been slow; and where too slow for an interruption to explain it.
+    /// Set from running dry until the next claim.
+    is_dry: bool,
     slow: SlowParts,
-    slowest: SlowParts,
     /// The clock when last read.
     now: u64,
-    next_look: u64,
+    lookout: Lookout,
+    /// Before this, it starts no long callback, since others are likely to ask for work.
+    holds_until: u64,
     /// The highest cost from the last call that it has met.
     foreseen: u64,
-    /// How long the rank had been busy when it last held few results.
-    unburdened_at: u64,
+    burden: Burden,
 }
 
 impl Run {
     pub fn new(terms: Terms, plan: Plan, stride: Stride, progress: Option<Progress>) -> Run {
+        let is_awaited = terms.owned.is_some_and(|(_, is_awaited)| is_awaited);
+        let holds_for = if is_awaited { Policy::awaiting_wishes(stride.each()) } else { 0 };
         Run {
             now: terms.began,
+            holds_until: terms.began + holds_for,
             terms,
             plan,
             census: Census::default(),
@@ -93,11 +92,11 @@ impl Run {
             share: 0,
             is_astray: false,
             was_slow: false,
+            is_dry: false,
             slow: SlowParts::default(),
-            slowest: SlowParts::default(),
-            next_look: 0,
+            lookout: Lookout::default(),
             foreseen: 0,
-            unburdened_at: 0,
+            burden: Burden::default(),
         }
     }
 
@@ -129,7 +128,7 @@ impl Run {
     /// Whether an item lies near one that has held this rank up, however cheap its last ones were.
     #[inline]
     pub fn is_near_slow(&self, item: u64) -> bool {
-        self.slowest.has(item, self.terms.items)
+        self.slow.has(item, self.terms.items)
     }
 
     /// What to remember of the loop, which has just ended.
@@ -137,13 +136,7 @@ impl Run {
         let (took, own) = (now - self.terms.began, self.share.saturating_mul(self.plan.width()));
         let was_even =
             self.ran.abs_diff(own) <= own / 8 + 1 && self.stride.busy() >= took - took / 8;
-        Past {
-            took,
-            stride: self.stride,
-            was_even,
-            gave_work: self.ran < own - own / 8,
-            slow: self.slow,
-        }
+        Past { took, stride: self.stride, was_even, slow: self.slow }
     }
 }
 
@@ -230,18 +223,20 @@ impl Running<'_> {
         if self.run.terms.owned.is_some() && self.run.hand.is_empty() {
             self.foresee();
         }
-        let looks = self.run.now >= self.run.next_look || waited > BEFORE_STEALING;
+        let looks = self.run.lookout.is_due(self.run.now) || waited > BEFORE_STEALING;
         let mut moved = false;
         if looks || self.gear.delivery.outbox().fills_a_packet() {
             moved = self.look(work, looks)?;
             if self.is_burdened() || (looks && self.should_stay()) {
-                self.run.next_look = 0;
+                self.run.lookout.hasten();
                 return Ok(if self.tend(work) { LoopStep::Again } else { LoopStep::Wait });
             }
         }
         if self.is_stopped() {
             self.run.hand.clear();
             self.gear.balancer.take_all(&self.context.team);
+        } else if self.abstains() {
+            return Ok(LoopStep::Wait);
         } else if !self.run.is_astray && (!self.run.hand.is_empty() || self.claim(work)) {
             return Ok(self.start_span(work, most));
         }
@@ -251,17 +246,39 @@ impl Running<'_> {
         })
     }
 
+    #[inline]
+    fn abstains(&mut self) -> bool {
+        let (policy, team) = (self.policy(), &self.context.team);
+        policy.asks_ahead()
+            && self.run.hand.is_empty()
+            && self.gear.balancer.abstains(team, &policy, None, self.run.now)
+    }
+
     /// Looks before the first items that were far slower at the last call than those so far.
     fn foresee(&mut self) {
         let last_cost = self.gear.balancer.queue().peek().map_or(0, |next| last_cost(&next));
-        if last_cost > Policy::BURST.max(2 * self.run.foreseen) {
-            self.run.stride.foresee(last_cost);
-            (self.run.foreseen, self.run.next_look) = (last_cost, 0);
+        let run = &mut *self.run;
+        if last_cost > Policy::BURST.max(2 * run.foreseen) {
+            run.stride.foresee(Some(last_cost));
+            run.foreseen = last_cost;
+            run.lookout.hasten();
+            if run.terms.owned.is_some_and(|(_, is_awaited)| is_awaited) {
+                run.holds_until = run.now + Policy::awaiting_wishes(Some(last_cost));
+            }
         }
     }
 
     #[inline]
     fn claim(&mut self, work: &mut impl Harvest) -> bool {
+        // What another rank has left is probably dearer than what this one was done with so soon.
+        if self.run.is_dry
+            && let Some(next) = self.gear.balancer.queue().peek()
+        {
+            self.run.is_dry = false;
+            if !self.policy().is_long() {
+                self.run.stride.foresee(Some(last_cost(&next)).filter(|&cost| cost > 0));
+            }
+        }
         let (Run { plan, stride, hand, terms, .. }, balancer) =
             (&mut *self.run, &mut self.gear.balancer);
         let is_filled = hand.refill(&self.context.team, balancer, plan, stride, terms.worker);
@@ -296,6 +313,9 @@ impl Running<'_> {
             return LoopStep::Again;
         }
         self.gear.balancer.stop_seeking(&self.context.team);
+        if self.policy().asks_ahead() && self.run.plan.schedule() == Schedule::Auto {
+            self.gear.balancer.ask_ahead(&self.context.team, None);
+        }
         if self.run.terms.has_pulses
             && most < u64::MAX
             && self.gear.pulses.can_name(self.context, now)
@@ -321,6 +341,7 @@ impl Running<'_> {
     /// For a rank with nothing to run.
     fn idle(&mut self, work: &mut impl Harvest, waited: u64) -> LoopStep {
         let moved = self.tend(work);
+        self.run.is_dry = true;
         self.gear.balancer.note_idle(self.run.now, work);
         let (policy, schedule) = (self.policy(), self.run.plan.schedule());
         let (team, balancer) = (&self.context.team, &mut self.gear.balancer);
@@ -394,16 +415,9 @@ impl Running<'_> {
 
     #[inline]
     fn is_burdened(&mut self) -> bool {
-        let held = self.gear.delivery.outbox().memory()
-            + self.gear.pulses.held()
-            + self.gear.returns.held();
-        let busy = self.run.stride.busy();
-        // Short items earn no more room, or a rank that loses its core for a while would.
-        if held <= LEAST_HELD || self.run.stride.each() < Some(Policy::BURST) {
-            self.run.unburdened_at = busy;
-        }
-        held > MOST_HELD
-            .min(LEAST_HELD + ((busy - self.run.unburdened_at) / TIME_PER_BYTE_HELD) as usize)
+        let Gear { delivery, pulses, returns, .. } = &mut *self.gear;
+        let held = delivery.outbox().memory() + pulses.held() + returns.held();
+        self.run.burden.is_heavy(held, &self.run.stride)
     }
 
     /// Whether others need this rank for a moment more, before a long callback.
@@ -416,7 +430,7 @@ impl Running<'_> {
         };
         policy.is_long()
             && self.gear.balancer.queue().peek().is_some()
-            && (now < self.run.terms.holds_until || self.context.team.should_stay(now, tags))
+            && (now < self.run.holds_until || self.context.team.should_stay(now, tags))
     }
 
     /// The chores between callbacks; those that use the link only if it is `time`.
@@ -461,10 +475,9 @@ impl Running<'_> {
         }
         work.fault().into_iter().for_each(|error| self.fail(error));
         let began = std::mem::replace(&mut self.run.now, self.context.team.now());
-        // Counted from its end, or a slow look would make the next one due after a single item.
         if is_time {
             let wasted = if moved { 0 } else { self.run.now - began };
-            self.run.next_look = self.run.now + Policy::between_looks(wasted);
+            self.run.lookout.note_look(self.run.now, wasted, false);
         }
         Ok(moved)
     }
@@ -548,9 +561,9 @@ impl Running<'_> {
     }
 
     /// Accounts for the first `items` of the last span. The `last` of them ended as stated, and any
-    /// before those succeeded.
+    /// before those succeeded. Returns their time.
     #[inline]
-    pub fn finished(&mut self, items: Range<u64>, last: Range<u64>, ending: SpanEnd) {
+    pub fn finished(&mut self, items: Range<u64>, last: Range<u64>, ending: SpanEnd) -> u64 {
         let (mut done, mut text) = (items.end - items.start, None);
         match ending {
             SpanEnd::Succeeded => {}
@@ -558,12 +571,12 @@ impl Running<'_> {
             SpanEnd::Failed(code) => text = Some(self.note_failure(last, code)),
         }
         self.run.account.done += done;
-        self.ran(items, done, text.as_deref());
+        self.ran(items, done, text.as_deref())
     }
 
-    /// Notes the time of the first `items` of the last span, of which so many are `done`.
+    /// Notes and returns the time of the first `items` of the last span, of which so many are `done`.
     #[inline]
-    pub fn ran(&mut self, items: Range<u64>, done: u64, failure: Option<&str>) {
+    pub fn ran(&mut self, items: Range<u64>, done: u64, failure: Option<&str>) -> u64 {
         let (began, count, now) = (self.run.now, items.end - items.start, self.context.team.now());
         if self.context.options.records() {
             let (first, end, label) = (
@@ -589,11 +602,8 @@ impl Running<'_> {
         // Items have turned slow, so others may want the rest. Blocks that go back leave a gap in
         // the sum, which costs memory, so one interruption is not enough for them.
         let is_slow = now - began > 2 * Policy::BURST;
-        if is_slow && run.terms.owned.is_none() {
+        if now - began > Policy::SLOW && run.terms.owned.is_none() {
             run.slow.add(items.start, run.terms.items);
-            if now - began > MILLISECOND {
-                run.slowest.add(items.start, run.terms.items);
-            }
         }
         let is_sure = std::mem::replace(&mut run.was_slow, is_slow) || run.terms.shape.grain == 0;
         if !run.hand.is_empty() && is_slow && is_sure && run.plan.schedule() == Schedule::Auto {
@@ -601,8 +611,9 @@ impl Running<'_> {
                 .balancer
                 .queue()
                 .put_back(Vec::from_iter(run.hand.give_back(run.plan.width())));
-            run.next_look = 0;
+            run.lookout.hasten();
         }
+        now - began
     }
 
     /// Leaves out of the next span's time what this rank has done since the last.

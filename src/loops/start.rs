@@ -192,7 +192,6 @@ impl Gear {
             worker: (works || !place.is_manager())
                 .then(|| (place.rank - usize::from(!works && place.rank > place.manager)) as u64),
             owned: None,
-            holds_until: 0,
             lingers: manner.lingers || place.hosts > 1,
             items: shape.items(),
             tiling: Tiling { most, slow: SlowParts::from_flags(flags) },

@@ -114,10 +114,10 @@ impl Stride {
         self
     }
 
-    /// The next items are likely to take so long.
-    pub fn foresee(&mut self, each: u64) {
+    /// The next items are unlike the last. They are likely to take `each`, if that is known.
+    pub fn foresee(&mut self, each: Option<u64>) {
         self.pace = Pace::default();
-        self.pace.observe(1, each);
+        each.into_iter().for_each(|each| self.pace.observe(1, each));
     }
 
     pub fn stop_growing(&mut self) {
@@ -180,12 +180,14 @@ impl Stride {
 
     #[inline]
     pub fn observe(&mut self, count: u64, took: u64) {
+        // Items have turned slow, or the rank was interrupted. A longer range could hold them all.
+        let is_surprise = self.pace.each().is_some() && self.pace.fit(took) > 4 * count;
         self.busy += took;
         self.pace.observe(count, took);
         let is_slight = took < LEAST_TIMED.max(count.saturating_mul(self.negligible));
         match self.growth {
             Growth::Never => {}
-            Growth::Resting(until) if is_slight || self.busy < until => {}
+            Growth::Resting(until) if is_slight || is_surprise || self.busy < until => {}
             // Ranges have no cost worth spreading, whatever slower ones have suggested.
             _ if is_slight => self.growth = Growth::Resting(0),
             Growth::Wide { .. } | Growth::Whole { .. } => {}

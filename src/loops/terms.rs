@@ -14,10 +14,8 @@ pub struct Terms {
     pub has_pulses: bool,
     /// This rank's number among those that run items.
     pub worker: Option<u64>,
-    /// For owned items: the bytes that moving one moves, and whether to publish them unasked.
+    /// For owned items: the bytes that moving one moves, and whether others are likely to ask for some.
     pub owned: Option<(u64, bool)>,
-    /// Before this, the rank starts no long callback unless it has been asked for work.
-    pub holds_until: u64,
     /// False if the rank goes back to its program as soon as its host has nothing left to claim.
     pub lingers: bool,
     /// The items of all ranks.

@@ -3,9 +3,10 @@
 
 use bytes::Bytes;
 
+use super::ledger::Ledger;
 use super::results::{MOST_WAITING, Segment};
-use super::source::LARGEST_GATHERED;
-use super::{Owner, Reins, Scene};
+use super::scene::Scene;
+use super::source::{LARGEST_GATHERED, Source};
 use crate::balance::Batch;
 use crate::compose::{Earlier, FIRST_SERIALIZER, Id, Kind, Outcome, RawRule, Reach, named_tasks};
 use crate::error::{Result, fail, try_copy};
@@ -18,7 +19,15 @@ const MOST_IDS: Id = FIRST_SERIALIZER;
 /// at once must not be refused half-way.
 const TRACKED_BYTES: usize = 2048;
 
-impl Owner {
+/// The parts of an owner that insertions change.
+pub struct Intake<'a> {
+    pub(super) ledger: &'a mut Ledger,
+    pub(super) source: &'a mut Source,
+    pub(super) has_graph: &'a mut bool,
+    pub(super) is_halted: bool,
+}
+
+impl Intake<'_> {
     /// The fast path: a registered kind, no rules and no journal. False if it does not apply.
     #[inline]
     pub fn insert_plain(&mut self, scene: Scene, callback: u32, kind: Kind, input: &[u8]) -> bool {
@@ -86,7 +95,7 @@ impl Owner {
         self.ledger.start_plain(ids, kind);
     }
 
-    /// Inserts any others. [`Owner::settle`] must follow.
+    /// Inserts any others. The owner must settle afterwards.
     pub fn insert_each(
         &mut self,
         scene: Scene,
@@ -138,20 +147,19 @@ impl Owner {
         }
         let earlier = &mut |id| earlier(id).unwrap_or_else(|| self.ledger.earlier(id));
         self.source.engine().insert(definitions, id, kind, input, rules, earlier)?;
-        self.has_graph |= named_tasks(rules).next().is_some()
+        *self.has_graph |= named_tasks(rules).next().is_some()
             || Reach::of(definitions, kind, rules) > Reach::AnyRank;
         Ok(())
     }
 
-    /// Does the next thing that the journal asks for, if there is one.
-    pub(super) fn obey_journal(&mut self, scene: Scene) -> bool {
+    /// Does the next thing that the journal asks for, if there is one. The program waits for
+    /// a `goal` of so many results.
+    pub(super) fn obey_journal(&mut self, scene: Scene, goal: Option<u64>) -> bool {
         let Some(journal) = scene.journal() else { return false };
         let demand = Demand {
             now: scene.team().now(),
-            is_running: self.goal.is_some(),
-            wants_results: self
-                .goal
-                .is_some_and(|goal| self.ledger.results().available() < goal.max(1)),
+            is_running: goal.is_some(),
+            wants_results: goal.is_some_and(|goal| self.ledger.results().available() < goal.max(1)),
             room: MOST_WAITING.saturating_sub(self.ledger.results().bytes()),
             is_halted: self.is_halted,
         };
@@ -171,20 +179,5 @@ impl Owner {
             }
         }
         true
-    }
-
-    /// [`Owner::settle`] must follow.
-    pub fn cancel(&mut self, reins: &mut Reins, id: Id) -> Result<()> {
-        let inserted = self.ledger.next_id();
-        if !(0..inserted).contains(&id) {
-            fail!(Argument, "{id} is not the id of an insertion; there have been {inserted}");
-        }
-        reins.scene.journal().inspect(|journal| journal.borrow_mut().cancel(id));
-        if self.ledger.plain(id).is_some() {
-            self.withdraw(reins, id as u64);
-        } else if self.source.engine().owns(id) {
-            self.source.engine().cancel(reins.scene.definitions, id);
-        }
-        Ok(())
     }
 }

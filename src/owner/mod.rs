@@ -20,6 +20,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use self::guests::{Address, Errand, Visitors};
+use self::insertion::Intake;
 pub use self::job::{Inputs, Otherwise, PORTION};
 pub use self::ledger::Ledger;
 use self::placer::Placer;
@@ -29,7 +30,7 @@ pub use self::scene::Scene;
 pub use self::source::{Keeping, Source};
 use crate::balance::{Arrival, Balancer, Batch, Record, Returns, Sort};
 use crate::compose::{Effects, Ended, Heritage, Id, Outcome, Reach, Report, Start, is_job};
-use crate::error::Error;
+use crate::error::{Error, Result, fail};
 use crate::headroom::Need;
 use crate::options::{OnError, Options};
 use crate::placement::GroupEnd;
@@ -99,6 +100,12 @@ impl Owner {
     #[inline]
     pub fn source(&mut self) -> &mut Source {
         &mut self.source
+    }
+
+    #[inline]
+    pub fn intake(&mut self) -> Intake<'_> {
+        let Owner { ledger, source, has_graph, is_halted, .. } = self;
+        Intake { ledger, source, has_graph, is_halted: *is_halted }
     }
 
     pub fn set_goal(&mut self, goal: Option<u64>) {
@@ -329,6 +336,21 @@ impl Owner {
         }
     }
 
+    /// [`Owner::settle`] must follow.
+    pub fn cancel(&mut self, reins: &mut Reins, id: Id) -> Result<()> {
+        let inserted = self.ledger.next_id();
+        if !(0..inserted).contains(&id) {
+            fail!(Argument, "{id} is not the id of an insertion; there have been {inserted}");
+        }
+        reins.scene.journal().inspect(|journal| journal.borrow_mut().cancel(id));
+        if self.ledger.plain(id).is_some() {
+            self.withdraw(reins, id as u64);
+        } else if self.source.engine().owns(id) {
+            self.source.engine().cancel(reins.scene.definitions, id);
+        }
+        Ok(())
+    }
+
     /// Ends a task that has not started if it is within reach, and otherwise tells the other ranks.
     fn withdraw(&mut self, reins: &mut Reins, ticket: u64) {
         if self.source.remove(ticket) || self.placer.remove(ticket) {
@@ -419,7 +441,8 @@ impl Owner {
     pub fn settle(&mut self, reins: &mut Reins, is_recalled: impl Fn(Address) -> bool) {
         let (scene, team) = (reins.scene, reins.scene.team());
         self.source.set_stamp(scene.definitions.stamp());
-        let may_define = scene.options().all_manage && self.goal != Some(u64::MAX);
+        let goal = self.goal;
+        let may_define = scene.options().all_manage && goal != Some(u64::MAX);
         loop {
             if let Some(ended) = self.source.engine().next_ended() {
                 match ended.id < 0 {
@@ -456,7 +479,7 @@ impl Owner {
                 }
             } else if let Some(batch) = self.is_halted.then(|| self.source.pop()).flatten() {
                 self.end_unstarted(reins, batch.header.tickets());
-            } else if !self.obey_journal(scene) {
+            } else if !self.intake().obey_journal(scene, goal) {
                 break;
             }
         }

@@ -64,6 +64,7 @@ impl<F: Callbacks> Runner<'_, F> {
         buffer: &mut Vec<u8>,
         burst: u64,
     ) -> u64 {
+        let tick = self.context.team.link().tick();
         let mut able = parts.as_mut().map_or(Ok(()), align);
         if header.has(LOST) {
             able = Err(Status::Memory.because(
@@ -87,8 +88,10 @@ impl<F: Callbacks> Runner<'_, F> {
         if let Origin::Group(_) = origin {
             self.context.team.link().part();
         }
-        let is_short =
-            is_quick && matches!(origin, Origin::Claimed) && (header.size as usize) < LARGE;
+        let is_short = is_quick
+            && matches!(origin, Origin::Claimed)
+            && (header.size as usize) < LARGE
+            && self.context.team.link().tick() == tick;
         1 + if is_short { self.run_more(header, buffer, burst) } else { 0 }
     }
 

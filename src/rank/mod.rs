@@ -1,6 +1,7 @@
 //! Tasks on one rank: its step, the callbacks that the step says to run, and the calls of the
 //! program that drive the two. `docs/protocol.md` says why a run ends.
 
+mod arrivals;
 mod callback;
 mod front;
 mod manager;

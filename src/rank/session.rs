@@ -15,7 +15,7 @@ use crate::pulse::LONG_CALLBACK;
 use crate::resume::Stopped;
 use crate::team::{self, Team, Vote};
 use crate::time::MILLISECOND;
-use crate::transport::{Patience, Place, Region, Tag};
+use crate::transport::{Patience, Place, Region, Tag, huge_block};
 
 const HAS_BAD_NEWS: u64 = 2;
 /// A stream of insertions takes a full step this often: oftener in a graph, where other ranks get
@@ -23,7 +23,9 @@ const HAS_BAD_NEWS: u64 = 2;
 const INSERTIONS_PER_STEP: Id = 256;
 const INSERTIONS_PER_GRAPH_STEP: Id = 16;
 /// Other ranks start on the first of many inputs while the rest are copied, so many bytes at a time.
-const COPIED_AT_ONCE: u64 = 512 << 10;
+const COPIED_AT_ONCE: usize = 512 << 10;
+/// Many inputs are kept in blocks of this size, so that results can reuse those that are done with.
+const BLOCK: usize = 8 << 20;
 /// A call of `dole_run` leaves no more than this much time's results unwritten.
 const JOURNAL_LAG: u64 = 20 * MILLISECOND;
 /// Looking for a deadlock takes a pass over an owner's tasks, so a rank first waits this long.
@@ -92,7 +94,8 @@ impl Tasks {
             .callback(kind)
             .filter(|_| rules.is_empty() && scene.journal().is_none());
         let was_quick = count == 1
-            && plain.is_some_and(|callback| owner.insert_plain(scene, callback, kind, inputs));
+            && plain
+                .is_some_and(|callback| owner.intake().insert_plain(scene, callback, kind, inputs));
         // Very short tasks go in batches.
         if was_quick
             && id % INSERTIONS_PER_STEP != 0
@@ -133,22 +136,32 @@ impl Tasks {
         rules: &[RawRule],
     ) -> Result<()> {
         self.rank.settle(scene);
-        self.rank.owner().check_insertion(scene, kind, inputs.len(), count, rules)?;
+        self.rank.owner().intake().check_insertion(scene, kind, inputs.len(), count, rules)?;
         let Some(size) = inputs.len().checked_div(count as usize) else { return Ok(()) };
         let Some(callback) = plain else {
-            return self.rank.owner().insert_each(scene, kind, inputs, count, rules);
+            return self.rank.owner().intake().insert_each(scene, kind, inputs, count, rules);
         };
-        let (mut copy, mut left) = (try_allocate_bytes(inputs.len())?, count);
-        loop {
-            let part = COPIED_AT_ONCE.checked_div(size as u64).unwrap_or(left).clamp(1, left);
-            copy.extend_from_slice(inputs.split_off(..part as usize * size).expect("counted"));
-            self.rank.owner().insert_batch(scene, callback, kind, copy.split().freeze(), part);
-            left -= part;
-            if left == 0 {
-                return Ok(());
+        let fitting = |bytes: usize| bytes.checked_div(size).map_or(count, |n| n.max(1) as u64);
+        let (per_block, per_part) = (fitting(BLOCK), fitting(COPIED_AT_ONCE));
+        let room = if count > per_block { huge_block } else { try_allocate_bytes };
+        let allocate = |n| room(n as usize * size).map(|copy| (n, copy));
+        let blocks: Result<Vec<_>> = pieces(count, per_block).map(allocate).collect();
+        for (count, mut copy) in blocks? {
+            for part in pieces(count, per_part) {
+                copy.extend_from_slice(inputs.split_off(..part as usize * size).expect("counted"));
+                self.rank.owner().intake().insert_batch(
+                    scene,
+                    callback,
+                    kind,
+                    copy.split().freeze(),
+                    part,
+                );
+                if !inputs.is_empty() {
+                    self.pass(scene, true);
+                }
             }
-            self.pass(scene, true);
         }
+        Ok(())
     }
 
     /// Lets other ranks start while the program goes on. Unless it is `due`, it takes nothing in.
@@ -473,6 +486,11 @@ impl Tasks {
             _ = team.pause(&mut patience);
         }
     }
+}
+
+/// Cuts a `count` into pieces of the `most`, and a remainder.
+fn pieces(count: u64, most: u64) -> impl Iterator<Item = u64> {
+    (0..count.div_ceil(most)).map(move |n| most.min(count - n * most))
 }
 
 /// Of the managers' errors, by rank.

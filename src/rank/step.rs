@@ -1,12 +1,14 @@
 //! The step of tasks: do what other ranks may be waiting for, and then say what to run. It never
 //! waits, so the same code runs on real ranks and on the simulated link.
 
+use super::arrivals::{self, Haul};
 use super::front::{self, Whence};
 use super::manager::{self, Footing, Stance};
 use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, End, Giving, Header, JOB, LastTry, Lot, OF_GUEST, Policy, Returns, Sizes, Work,
+    Balancer, End, Giving, Header, JOB, LastTry, Lookout, Lot, OF_GUEST, Policy, Returns, Sizes,
+    Supply, Work,
 };
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
@@ -19,8 +21,6 @@ use crate::transport::{Group, Place, Region, Tag};
 /// Ranks share [`MOST_WAITING`] again for results that their owners have yet to take, but each may
 /// hold this much.
 const LEAST_HELD: usize = 4 << 20;
-/// Of results, in one step. It is a small part of [`MOST_WAITING`].
-const READ_AT_ONCE: usize = 8 << 20;
 /// Tasks shorter than this cost more to hand out one by one than to run.
 const VERY_SHORT: u64 = 2 * MICROSECOND;
 /// So many of them last longer than a burst.
@@ -54,6 +54,11 @@ pub enum Step {
     Wait,
 }
 
+/// The rank that all work comes from, if there is one.
+fn source(scene: Scene) -> Option<usize> {
+    Some(scene.team().place().manager).filter(|_| !scene.options().all_manage)
+}
+
 pub struct Rank {
     balancer: Balancer,
     returns: Returns,
@@ -65,14 +70,18 @@ pub struct Rank {
     session: u64,
     /// The round in which the coming `dole_finish` votes.
     epoch: u64,
-    next_look: u64,
+    lookout: Lookout,
     collected_at: u64,
     /// Whether the last result is one that other tasks may be waiting for.
     is_awaited: bool,
     /// Whether the last step could claim a task. If not, none is kept back for this rank.
     was_claiming: bool,
+    /// Whether the last step left results unread.
+    is_behind: bool,
     /// That of a single manager, at its last step.
     footing: Footing,
+    /// Until its first callback of the session has ended: when it last began to work.
+    fresh_since: Option<u64>,
     /// When another rank last showed that it takes this one's work.
     heeded_at: u64,
 }
@@ -93,11 +102,13 @@ impl Rank {
             paces: Paces::default(),
             session: 1,
             epoch: 0,
-            next_look: 0,
+            lookout: Lookout::default(),
             collected_at: 0,
             is_awaited: false,
             was_claiming: true,
+            is_behind: false,
             footing: Footing::Serving,
+            fresh_since: Some(0),
             heeded_at: 0,
         }
     }
@@ -141,7 +152,9 @@ impl Rank {
     pub fn begin_working(&mut self, team: &Team, now: u64, was_ignored: bool) {
         self.enter(team);
         team.resume_hearing();
-        (self.next_look, self.was_claiming) = (0, true);
+        self.lookout.hasten();
+        self.was_claiming = true;
+        self.fresh_since = self.fresh_since.map(|_| now);
         self.heeded_at = if was_ignored { self.heeded_at } else { now };
     }
 
@@ -171,6 +184,7 @@ impl Rank {
             self.paces.observe(header, count, took);
             self.balancer.seats().set_pace(self.paces.usual().unwrap_or(0));
             self.balancer.callback_ended();
+            self.fresh_since = None;
         }
     }
 
@@ -192,14 +206,21 @@ impl Rank {
     }
 
     fn is_peer(&mut self) -> bool {
-        let count = self.owner.source().own_count();
-        matches!(self.footing, Footing::Peer(most) if count <= most) && !self.owner.has_graph()
+        matches!(self.footing, Footing::Peer(most) if self.owner.source().own_count() <= most)
+            && !self.owner.has_graph()
     }
 
     fn policy(&mut self, scene: Scene, works: bool) -> Policy {
-        // A single manager's mates answer for it, and in its way.
-        let is_source =
-            !scene.options().all_manage && scene.team().place().host == 0 && !self.is_peer();
+        // A single manager's mates answer for it, and in its way. So does any host that may turn
+        // out to have the only tasks, if they may be long.
+        let is_source = match scene.options().all_manage {
+            true => {
+                self.fresh_since.is_some()
+                    && !self.balancer.seats().has_fresh_gift(self.epoch)
+                    && self.each(None).is_none_or(|each| each >= Policy::SLOW)
+            }
+            false => scene.team().place().host == 0 && !self.is_peer(),
+        };
         let giving = match self.owner.source().uses_priorities() {
             true => Giving::Singly,
             false if is_source => Giving::AsSource,
@@ -217,8 +238,8 @@ impl Rank {
     /// In a callback: does this rank's duties if they are due.
     pub fn attend(&mut self, scene: Scene) {
         let now = scene.team().now();
-        if now + Policy::LOOK >= self.next_look + Policy::BURST {
-            self.next_look = 0;
+        if self.lookout.is_due(now + Policy::LOOK - Policy::BURST) {
+            self.lookout.hasten();
             let Rank { owner, balancer, returns, recalled, .. } = self;
             recalled.drop_waiting(owner, &mut Reins { scene, balancer, returns });
             self.tend(scene, Presence::Passing, now, false);
@@ -226,49 +247,29 @@ impl Rank {
     }
 
     /// Takes in what has come, and follows it to its consequences. Says whether there was anything.
-    fn take_in(&mut self, scene: Scene, now: u64, is_idle: bool, takes_results: bool) -> bool {
-        let looks = is_idle || now >= self.next_look;
-        let (team, mut moved, mut is_heeded) = (scene.team(), false, false);
-        // Each look at a lane takes its cache lines from the writer, which very short tasks feel.
-        let is_streaming =
-            is_idle && self.has_very_short_tasks() && self.owner.ledger().plain_count() > STREAM;
-        let takes_results =
-            takes_results && !(is_streaming && now < self.collected_at + Policy::BURST);
+    fn take_in(&mut self, scene: Scene, now: u64, looks: bool, takes_results: bool) -> bool {
+        let team = scene.team();
         if looks {
             team.fetch();
         }
-        moved |= self.balancer.read_mail(team)
+        let mut moved = self.balancer.read_mail(team)
             | self.member.read_mail(team)
             | self.owner.read_mail(team);
         let Rank { owner, balancer, returns, recalled, .. } = self;
-        let reins = &mut Reins { scene, balancer, returns };
         moved |= recalled.hear(scene, owner);
+        let mut haul = Haul::default();
         if takes_results && owner.active() > 0 {
             self.collected_at = now;
-            let (mut arrivals, kept) =
-                (Vec::new(), if owner.has_graph() { 0 } else { owner.ledger().results().bytes() });
-            reins.returns.collect_nearby(team.place(), kept, |arrival| arrivals.push(arrival));
-            // An owner that is never done with reading would hand nothing out, nor see a flood.
-            let mut bytes = 0;
-            for _ in 0..if looks { 64 } else { 0 } {
-                let Some(arrival) = reins.returns.receive(team) else { break };
-                bytes += arrival.bytes();
-                arrivals.push(arrival);
-                if bytes >= READ_AT_ONCE || Need::NewWork.check(0, 0).is_err() {
-                    break;
-                }
-            }
-            moved |= !arrivals.is_empty();
-            is_heeded =
-                arrivals.into_iter().fold(false, |any, arrival| owner.take(reins, arrival) | any);
+            haul = arrivals::collect(owner, &mut Reins { scene, balancer, returns }, looks);
         }
+        self.is_behind = haul.has_left_some;
         scene
             .journal()
             .inspect(|journal| owner.ledger().note_journal(journal.borrow_mut().tend(now)));
-        if is_heeded || self.balancer.some_are_idle() {
+        if haul.is_foreign || self.balancer.some_are_idle() {
             self.heeded_at = now;
         }
-        moved | self.settle(scene)
+        moved | haul.is_any | self.settle(scene)
     }
 
     /// Also gives up this rank's unstarted work, if all has been stopped. Says whether it had any.
@@ -307,18 +308,21 @@ impl Rank {
         let team = scene.team();
         let is_flooded =
             matches!(presence, Presence::Passing | Presence::Leaving) && self.is_flooded();
-        let mut moved = self.take_in(scene, now, is_idle, !is_flooded);
+        // Each look at a lane takes its cache lines from the writer, which very short tasks feel.
+        let would_disturb = is_idle
+            && now < self.collected_at + Policy::BURST
+            && self.has_very_short_tasks()
+            && self.owner.ledger().plain_count() > STREAM;
+        let looks = is_idle || self.is_behind || self.lookout.is_due(now);
+        let mut moved = self.take_in(scene, now, looks, !is_flooded && !would_disturb);
         moved |= !is_flooded && self.hand_out(scene, presence);
         if presence == Presence::Passing {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
         }
-        // Counted from its end, or a slow look would make the next one due after a single task.
-        // That is just what an owner with many results to take in needs.
-        if is_idle || now >= self.next_look {
-            let awaits_many = self.owner.ledger().plain_count() > team.place().ranks as u64;
-            let is_postponed = moved && team.place().hosts > 1 && !awaits_many;
-            let end = if is_postponed { team.now() } else { now };
-            self.next_look = end + Policy::absence(self.owner.has_graph());
+        if looks {
+            // On one host a look is too brief to be worth timing.
+            let end = if team.place().hosts > 1 { team.now() } else { now };
+            self.lookout.note_look(end, if moved { 0 } else { end - now }, self.owner.has_graph());
         }
         moved
     }
@@ -411,6 +415,10 @@ impl Rank {
     ) -> Step {
         let (team, options) = (scene.team(), scene.options());
         let wait = if self.tend(scene, presence, now, is_idle) { Step::Again } else { Step::Wait };
+        // Results that pile up behind its callbacks would all have to be read after the last.
+        if self.is_behind && presence == Presence::Finishing && !self.owes_work() {
+            return Step::Again;
+        }
         // The other members cannot wait for any letter to leave: the manager may be among them.
         if let Some((job, group)) = self.member.take_group() {
             self.depart(scene, None, now);
@@ -456,6 +464,17 @@ impl Rank {
             return if shipped { Step::Again } else { wait };
         };
         let each = self.each(Some(&header).filter(|_| !matches!(next, Some((_, Whence::OfGuest)))));
+        let policy = Policy { each, ..self.policy(scene, presence == Presence::Finishing) };
+        if presence == Presence::Finishing
+            && pinned.is_none()
+            && self.awaits_wishes(scene, each, now)
+        {
+            return wait;
+        }
+        let asks_ahead = policy.asks_ahead() && !header.has(JOB) && pinned.is_none();
+        if asks_ahead && self.balancer.abstains(team, &policy, source(scene), now) {
+            return wait;
+        }
         if !self.depart(scene, each, now) {
             return wait;
         }
@@ -478,10 +497,23 @@ impl Rank {
             self.balancer.return_overflow(team);
         }
         if each.is_none_or(|each| each >= Policy::LOOK) {
-            let policy = self.policy(scene, false);
+            let policy = Policy { each: self.each(None), works: false, ..policy };
             self.balancer.shelve(team, &policy, self.owner.source());
         }
+        if asks_ahead && self.owner.source().count() == 0 && !self.member.is_called() {
+            self.balancer.ask_ahead(team, source(scene));
+        }
         claim.map_or(Step::Again, |claim| Step::Run(claim, Origin::Claimed))
+    }
+
+    /// Under `manager=all` this rank may have the only tasks. If those are few, a wish that it
+    /// missed by starting one would cost the run a whole length.
+    fn awaits_wishes(&mut self, scene: Scene, each: Option<u64>, now: u64) -> bool {
+        let &Place { ranks, hosts, .. } = scene.team().place();
+        let Some(since) = self.fresh_since else { return false };
+        scene.options().all_manage
+            && hosts > 1
+            && now < since + Policy::awaiting_all(each, self.owner.ledger().unfinished(), ranks)
     }
 
     /// Before a callback that is expected to take `each`. False if a letter needs this rank first.
@@ -520,11 +552,10 @@ impl Rank {
             && !self.member.is_called()
             && !self.owner.is_halted()
         {
-            let source = Some(team.place().manager).filter(|_| !scene.options().all_manage);
             return self.balancer.seek(
                 team,
                 &Policy { giving: Giving::Evenly, ..policy },
-                source,
+                source(scene),
                 wanted,
             );
         }
@@ -543,7 +574,7 @@ impl Rank {
         self.balancer.leave(team);
         self.returns.free_buffers();
         if has_completed {
-            self.session += 1;
+            (self.session, self.fresh_since) = (self.session + 1, Some(0));
             self.recalled = Recalled::default();
             self.balancer.values().clear();
             return self.owner.end_session(team.place().ranks > 1);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Lengths, Player, Setup, Shared, number_in, uniform};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::{Result, Status};
-use crate::loops::{Buffers, Outputs, OwnItems, Shape};
+use crate::loops::{self, Buffers, Outputs, OwnItems, Shape};
 use crate::time::{MILLISECOND, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,13 +63,18 @@ pub fn run_loop(
             let array = (rank % 3 != 1).then_some(&mut results[..]);
             match form {
                 LoopStyle::Each => {
-                    loops.for_each(context, shape, Ok(()), array, |item, result| {
+                    loops::for_each(loops.gear(), context, shape, Ok(()), array, |item, result| {
                         run(item..item + 1, result)
                     })?
                 }
-                _ => loops.for_ranges(context, shape, Ok(()), array, |begin, end, results| {
-                    run(begin..end, results)
-                })?,
+                _ => loops::for_ranges(
+                    loops.gear(),
+                    context,
+                    shape,
+                    Ok(()),
+                    array,
+                    |begin, end, results| run(begin..end, results),
+                )?,
             }
             check(&results, 0);
         }
@@ -87,7 +92,8 @@ pub fn run_loop(
                     into.fill(0xff)
                 }
             };
-            loops.reduce(
+            loops::reduce(
+                loops.gear(),
                 context,
                 Shape { grain: 1, size: 16, ..shape },
                 Ok(()),
@@ -115,7 +121,8 @@ pub fn run_loop(
             let buffers = Buffers::Apart(bytemuck::cast_slice(&items), &mut results);
             let own =
                 OwnItems { count: items.len() as u64, input_size: 8, result_size: size, buffers };
-            loops.balance(
+            loops::balance(
+                loops.gear(),
                 context,
                 Shape { end: 0, ..shape },
                 Ok(own),
@@ -324,5 +331,74 @@ fn the_others_go_on_while_any_one_rank_is_in_a_long_callback() {
                 "{hosts:?} {slow} {form:?}: {ended:?}"
             );
         }
+    }
+}
+
+/// Each rank's idle time, in lengths of a costly item, over calls of `dole_balance` in which the
+/// `costly` ones move on by a tenth. Items have so many bytes.
+fn idleness_at_a_front(hosts: &[usize], costly: u64, size: usize) -> Vec<f64> {
+    const OWNED: u64 = 2000;
+    let ranks = hosts.iter().sum::<usize>() as u64;
+    let times = Setup::of(hosts, false, "").run(move |player| {
+        let (process, first) = (player.process.clone(), player.rank() as u64 * OWNED);
+        let shape = Shape { name: "front", begin: 0, end: 0, grain: 0, size, body: 0 };
+        let cell = |item: u64| item.to_ne_bytes().into_iter().cycle().take(size);
+        let mut cells = Vec::from_iter((first..first + OWNED).flat_map(cell));
+        Vec::from_iter((0..6).map(|call| {
+            let (began, start) =
+                (process.time(), OWNED - costly.min(OWNED) / 2 + call * costly / 10);
+            let buffers = Buffers::InPlace(&mut cells);
+            let own = OwnItems { count: OWNED, input_size: size, result_size: size, buffers };
+            let react = |_, buffers: Buffers| {
+                let Buffers::InPlace(cell) = buffers else { unreachable!() };
+                let is_costly = (start..start + costly).contains(&number_in(cell));
+                (
+                    process.work(if is_costly {
+                        MILLISECOND + number_in(cell) % 64 * 1000
+                    } else {
+                        10
+                    }),
+                    0,
+                )
+                    .1
+            };
+            let (gear, context) = (player.d.loops.gear(), &mut player.d.context);
+            loops::balance(gear, context, shape, Ok(own), false, react).unwrap();
+            process.time() - began
+        }))
+    });
+    let length = (MILLISECOND + 31_500) as f64;
+    times[0].iter().map(|&time| time as f64 / length - costly as f64 / ranks as f64).collect()
+}
+
+/// Counts of items hide that the costly ones were shared, and every giver is mostly in a callback.
+#[test]
+fn a_front_among_free_items_idles_ranks_for_few_callbacks() {
+    for (hosts, costly, size, most) in
+        [(&[1; 8][..], 400, 8, 2.6), (&[2; 4], 400, 8, 2.6), (&[16; 4], 3200, 1000, 4.6)]
+    {
+        let idle = idleness_at_a_front(hosts, costly, size);
+        let later = idle[1..].iter().sum::<f64>() / 5.0;
+        assert!(later < most, "{hosts:?}: {idle:?}");
+    }
+}
+
+/// Wherever the band lies in a rank's share, no range takes more of it than of free items.
+#[test]
+fn ranges_do_not_grow_into_costly_items() {
+    for start in (0..3000).step_by(230) {
+        let longest = Setup::of(&[1], false, "").run(move |player| {
+            let (process, mut longest) = (player.process.clone(), 0);
+            let shape = Shape { name: "band", begin: 0, end: 6000, grain: 0, size: 0, body: 0 };
+            let (gear, context) = (player.d.loops.gear(), &mut player.d.context);
+            let ran = loops::for_ranges(gear, context, shape, Ok(()), None, |begin, end, _| {
+                let costly =
+                    (begin..end).filter(|item| (start..start + 400).contains(item)).count();
+                longest = longest.max(costly);
+                (process.work(costly as u64 * MILLISECOND), 0).1
+            });
+            ran.map(|()| longest).unwrap()
+        });
+        assert!(longest[0] <= 32, "{longest:?} from {start}");
     }
 }

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::{Player, Setup, number_in, uniform};
-use crate::loops::{Buffers, OwnItems, Shape};
+use crate::loops::{self, Buffers, OwnItems, Shape};
 use crate::time::{MICROSECOND, MILLISECOND};
 use crate::transport::simulated::{Costs, Process};
 
@@ -66,9 +66,10 @@ fn run_workload(player: &mut Player, work: &str, labour: &mut Labour) {
     let (loops, context, kind) =
         (&mut player.d.loops, &mut player.d.context, player.d.definitions.registered(0));
     match work {
-        "loop" => loops
-            .for_each(context, shape, Ok(()), None, |item, _| (labour.on(item as u64), 0).1)
-            .unwrap(),
+        "loop" => loops::for_each(loops.gear(), context, shape, Ok(()), None, |item, _| {
+            (labour.on(item as u64), 0).1
+        })
+        .unwrap(),
         "owned" => {
             // The cells of the largest jobs would not fit, so their size is cut there.
             let size = if ranks > 1 << 14 { 8 } else { CELL };
@@ -86,9 +87,15 @@ fn run_workload(player: &mut Player, work: &str, labour: &mut Labour) {
                 let answer = labour.on(number_in(cell));
                 (cell[..8].copy_from_slice(&answer.to_ne_bytes()), 0).1
             };
-            loops
-                .balance(context, Shape { end: 0, size, ..shape }, Ok(items), false, react)
-                .unwrap();
+            loops::balance(
+                loops.gear(),
+                context,
+                Shape { end: 0, size, ..shape },
+                Ok(items),
+                false,
+                react,
+            )
+            .unwrap();
             assert!(cells.chunks(size).map(number_in).eq(own.map(|item| !item)));
         }
         "all" | "tasks" => {

@@ -207,11 +207,14 @@ fn a_few_long_tasks_take_no_longer_than_they_must() {
     for (hosts, has_window) in
         [(&[1; 8][..], false), (&[1; 8], true), (&[2; 4], false), (&[8], false)]
     {
-        for (each, at_once) in [(1, true), (2, true), (1, false), (2, false)] {
-            let times = Setup::of(hosts, has_window, "").run(move |player| {
+        let ways = [(1, true), (2, true), (1, false), (2, false)];
+        for ((each, at_once), (options, owner)) in
+            ways.into_iter().flat_map(|way| [(way, ("", 0)), (way, ("manager=all", 7))])
+        {
+            let times = Setup::of(hosts, has_window, options).run(move |player| {
                 let (kind, process) = (player.register("long"), player.process.clone());
                 for _ in 0..3 {
-                    if player.d.is_manager() {
+                    if player.rank() == owner {
                         insert_numbers(player, kind, 0..8 * each, 0, at_once);
                     }
                     player.finish(|_, _| (process.work(SECOND), 0).1).unwrap();
@@ -220,7 +223,7 @@ fn a_few_long_tasks_take_no_longer_than_they_must() {
             });
             assert!(
                 times[0] < 3 * each * SECOND + SECOND / 2,
-                "{hosts:?} {has_window} {each} {at_once}: {times:?}"
+                "{hosts:?} {has_window} {each} {at_once} {options}: {times:?}"
             );
         }
     }
@@ -282,5 +285,41 @@ fn a_value_that_many_tasks_read_crosses_to_each_host_once() {
             "{hosts:?}: {}",
             sent[0] / TABLE as u64
         );
+    }
+}
+
+/// A rank that asks ahead for its host must not sit out the last round, when no gift is to come.
+#[test]
+fn equal_long_tasks_that_divide_evenly_take_no_extra_round() {
+    for each in 4..20 {
+        let times = Setup::of(&[4, 4], false, "").run(move |player| {
+            let (kind, process) = (player.register("long"), player.process.clone());
+            if player.rank() == 0 {
+                insert_numbers(player, kind, 0..8 * each, 0, true);
+            }
+            player.finish(|_, _| (process.work(SECOND), 0).1).unwrap();
+            process.time()
+        });
+        assert!(times[0] < each * SECOND + SECOND / 2, "{each}: {times:?}");
+    }
+}
+
+#[test]
+fn a_manager_does_not_fall_behind_with_results() {
+    for has_window in [false, true] {
+        let times = Setup::of(&[8; 64], has_window, "").run(|player| {
+            let (kind, process, mut last) = (player.register("copy"), player.process.clone(), 0);
+            if player.d.is_manager() {
+                insert_numbers(player, kind, 0..512 * 100, 0, true);
+            }
+            let finished = player.finish(|_, task| {
+                process.work(MILLISECOND);
+                last = process.time();
+                task.set_result(&[0; 240]).map_or(1, |()| 0)
+            });
+            finished.map(|()| (last, process.time())).unwrap()
+        });
+        let last = times.iter().map(|&(last, _)| last).max().expect("there are ranks");
+        assert!(times[0].1 < last + 3 * MILLISECOND, "{} after {last}", times[0].1);
     }
 }

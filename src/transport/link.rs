@@ -40,7 +40,8 @@ pub struct Letter<T = Vec<u8>> {
 pub struct Unsent {
     pub letters: usize,
     pub bytes: usize,
-    /// When the oldest began of those that move only while their sender is in MPI.
+    /// When the oldest began of those that move only while their sender is in MPI. A short letter
+    /// that has begun to arrive counts too, or its reader would see it a whole callback late.
     pub needy_since: Option<u64>,
 }
 

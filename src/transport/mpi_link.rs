@@ -134,7 +134,7 @@ impl Link for MpiLink {
     }
 
     fn receive(&self, tag: Tag, from: Option<usize>) -> Option<Letter> {
-        self.note(self.post.borrow_mut().receive(tag, from))
+        self.note(self.post.borrow_mut().receive(tag, from, self))
     }
 
     fn unsent(&self, matters: &dyn Fn(usize, Tag) -> bool) -> Unsent {

@@ -13,6 +13,7 @@ use mpi::ffi;
 use super::allocator::ALIGNMENT;
 use super::arena::Arena;
 use super::checked::{call, completed};
+use super::clock::Clock;
 use super::comm::{RawComm, byte};
 use super::link::{Letter, Tag, Unsent, encode};
 use crate::error::{Error, Result, try_allocate};
@@ -47,6 +48,8 @@ struct Incoming {
     /// How many bytes the request will append to `buffer`.
     expected: usize,
     opened: Option<Opened>,
+    /// When it was announced, if it is short.
+    due_since: Option<u64>,
 }
 
 struct Opened {
@@ -172,11 +175,20 @@ impl Post {
             unsent.needy_since = unsent.needy_since.or(send.needy_since);
             true
         });
+        let arriving = self.incoming.iter().filter(|letter| matters(letter.from, letter.tag));
+        let due =
+            arriving.filter(|letter| letter.opened.is_none()).find_map(|letter| letter.due_since);
+        unsent.needy_since = unsent.needy_since.or(due);
         outcome.map(|()| unsent)
     }
 
     /// The next whole letter under `tag`, from one rank or from any.
-    pub fn receive(&mut self, tag: Tag, from: Option<usize>) -> Result<Option<Letter>> {
+    pub fn receive(
+        &mut self,
+        tag: Tag,
+        from: Option<usize>,
+        clock: &dyn Clock,
+    ) -> Result<Option<Letter>> {
         let own = self.own.iter().position(|(other, ..)| *other == tag && from.is_none());
         if let Some((_, message, body)) = own.and_then(|at| self.own.remove(at)) {
             return Ok(Some(Letter { from: self.rank, message, body }));
@@ -186,7 +198,7 @@ impl Post {
                 return Ok(Some(letter));
             }
             // One probe may only bring a message in from the network, for the next to see.
-            if !self.accept(tag, from)? && !self.accept(tag, from)? {
+            if !self.accept(tag, from, clock)? && !self.accept(tag, from, clock)? {
                 return Ok(None);
             }
         }
@@ -194,7 +206,7 @@ impl Post {
 
     /// Starts to receive a letter that has been announced. The sender of a long one may be in a
     /// callback, so even this must not block.
-    fn accept(&mut self, tag: Tag, from: Option<usize>) -> Result<bool> {
+    fn accept(&mut self, tag: Tag, from: Option<usize>, clock: &dyn Clock) -> Result<bool> {
         let (mut found, mut count) = (0, 0);
         let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed();
         // SAFETY: the outputs are live, and all zeros is a valid status.
@@ -210,7 +222,9 @@ impl Post {
         let buffer = BytesMut::with_capacity(count as usize);
         // SAFETY: a constant.
         let request = unsafe { ffi::RSMPI_REQUEST_NULL };
-        let mut letter = Incoming { request, from, tag, buffer, expected: 0, opened: None };
+        let due_since = (tag == Tag::Mail && count as usize <= EAGER).then(|| clock.now());
+        let mut letter =
+            Incoming { request, from, tag, buffer, expected: 0, opened: None, due_since };
         letter.expect(self.comm, tag as c_int, count as usize)?;
         self.incoming.push(letter);
         Ok(true)

@@ -40,7 +40,7 @@ fn a_waker_sees_what_came_before_the_rest(memory: Watched) {
             seats.rest(0);
         }
         let woke = seat == 1 && seats.wake(0);
-        assert!(!woke || seats.epoch(0) == 7);
+        assert!(!woke || seats.has_arrived(0, 7));
         woke
     });
     assert_eq!(seats.idle(), u64::from(!woke));
@@ -60,7 +60,7 @@ fn an_asker_sees_what_the_last_one_published(memory: Watched) {
             seats.set_epoch(0, 7);
             seats.stop_asking();
         } else if seats.become_asker(1) {
-            assert_eq!(seats.epoch(0), 7);
+            assert!(seats.has_arrived(0, 7));
         }
     });
 }
