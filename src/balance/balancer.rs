@@ -26,6 +26,7 @@ pub struct Balancer {
     courier: Courier,
     giver: Giver,
     seeker: Seeker,
+    busy_since_gift: u64,
     retries: Retries,
     pinned: VecDeque<Batch>,
 }
@@ -44,6 +45,7 @@ impl Balancer {
             courier: Courier::new(sizes.work),
             giver: Giver::new(sizes),
             seeker: Seeker::default(),
+            busy_since_gift: 0,
             retries: Retries::default(),
             pinned: VecDeque::new(),
         }
@@ -173,6 +175,7 @@ impl Balancer {
                     batches.into_iter().for_each(|batch| self.queue.push(batch));
                     self.giver.set_subtrees_gift(for_subtree);
                     self.seats.set_fresh_gift(self.courier.epoch());
+                    self.busy_since_gift = 0;
                 }
                 self.seeker.note_gift(team, &self.seats, &self.courier, from);
             }
@@ -329,10 +332,14 @@ impl Balancer {
         self.seeker.stop(team, &self.seats, &self.courier);
     }
 
+    /// So many callbacks have ended, which `took` so long together.
     #[inline]
-    pub fn callback_ended(&mut self) {
+    pub fn note_callbacks(&mut self, count: u64, took: u64) {
         self.giver.set_subtrees_gift(false);
-        self.seats.set_fresh_gift(0);
+        self.busy_since_gift += took;
+        if Policy::has_tried_gift(took / count.max(1), self.busy_since_gift) {
+            self.seats.set_fresh_gift(0);
+        }
     }
 
     /// Has the last attempt at an item made elsewhere.

@@ -6,8 +6,8 @@ use crate::time::{MICROSECOND, MILLISECOND, SECOND};
 /// A look at the link costs a microsecond or two, so this keeps looks near 1% of the time.
 const LOOK: u64 = 100 * MICROSECOND;
 /// Over TCP it costs several, so there looks are further apart, up to a few round trips.
-const LOOK_SHARE: u64 = 200;
-const LONGEST_LOOK: u64 = 4 * TRIP;
+const LOOK_SHARE: u64 = 400;
+const LONGEST_LOOK: u64 = 8 * TRIP;
 /// A step costs some hundreds of nanoseconds, so this does the same for steps.
 const BURST: u64 = 20 * MICROSECOND;
 /// About a round trip between busy hosts. Less work than this is done before it could be moved.
@@ -144,6 +144,13 @@ impl Policy {
         self.fit(2 * TRIP)
     }
 
+    /// Whether a rank that has been `busy` with a gift may pass some of it on. Its giver may have
+    /// misjudged free items, which would then go from host to host in ever smaller pieces.
+    #[inline]
+    pub fn has_tried_gift(each: u64, busy: u64) -> bool {
+        each >= BURST || busy >= SLOW
+    }
+
     /// Whether a gift to a host of several ranks suggests that there is more where it came from.
     pub fn is_large_gift(items: u64, seats: usize) -> bool {
         seats > 1 && items >= 4 * seats as u64
@@ -232,8 +239,11 @@ impl Policy {
                 (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64
             }
         };
+        // A giver that runs what it keeps need not part with pieces that are slow to run.
+        let unit = if self.works && self.giving == Giving::Evenly { self.least } else { 1 };
         let whole = |(taker, at_once): (&Taker, u64)| {
-            at_once + grant(share(taker).min(taker.most).saturating_sub(at_once))
+            let count = at_once + grant(share(taker).min(taker.most).saturating_sub(at_once));
+            count - count % unit.min(taker.most).max(1)
         };
         takers.iter().zip(at_once).map(whole).collect()
     }

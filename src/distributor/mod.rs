@@ -84,7 +84,7 @@ impl Distributor {
         });
         let (loops, tasks) =
             (Loops::new(&mut region, &options, place), Tasks::new(&mut region, &options, place));
-        let own = journal.as_ref().map(drop).map_err(Clone::clone);
+        let own = team::greet(&team).and(journal.as_ref().map(drop).map_err(Clone::clone));
         if let Err(error) = Call::named(CREATE).agree(&team, own, Vote::default()) {
             return team::drain(&team).and_then(|()| team.free()).and(Err(error));
         }

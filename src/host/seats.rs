@@ -11,7 +11,7 @@ const ASKER: usize = 8;
 const DEMAND: usize = LINE;
 /// About how long a callback takes.
 const PACE: usize = LINE + 8;
-/// The epoch, from a gift to the host until one of its callbacks ends.
+/// The epoch, from a gift to the host until one of its ranks has tried it.
 const FRESH_GIFT: usize = LINE + 16;
 /// The epoch, from a large gift to the host until some rank asks for the next.
 const LARGE_GIFT: usize = LINE + 24;

@@ -246,12 +246,18 @@ impl Running<'_> {
         })
     }
 
+    /// A long range may be a rank's whole share, and gifts would cut up those of the others.
+    #[inline]
+    fn asks_ahead(&self) -> bool {
+        self.policy().asks_ahead() && !self.run.stride.needs_neighbours()
+    }
+
     #[inline]
     fn abstains(&mut self) -> bool {
-        let (policy, team) = (self.policy(), &self.context.team);
-        policy.asks_ahead()
-            && self.run.hand.is_empty()
-            && self.gear.balancer.abstains(team, &policy, None, self.run.now)
+        self.asks_ahead() && self.run.hand.is_empty() && {
+            let (policy, team) = (self.policy(), &self.context.team);
+            self.gear.balancer.abstains(team, &policy, None, self.run.now)
+        }
     }
 
     /// Looks before the first items that were far slower at the last call than those so far.
@@ -270,14 +276,12 @@ impl Running<'_> {
 
     #[inline]
     fn claim(&mut self, work: &mut impl Harvest) -> bool {
-        // What another rank has left is probably dearer than what this one was done with so soon.
+        // This rank's last items say nothing of those that another has left.
         if self.run.is_dry
             && let Some(next) = self.gear.balancer.queue().peek()
         {
             self.run.is_dry = false;
-            if !self.policy().is_long() {
-                self.run.stride.foresee(Some(last_cost(&next)).filter(|&cost| cost > 0));
-            }
+            self.run.stride.foresee(Some(last_cost(&next)).filter(|&cost| cost > 0));
         }
         let (Run { plan, stride, hand, terms, .. }, balancer) =
             (&mut *self.run, &mut self.gear.balancer);
@@ -313,7 +317,7 @@ impl Running<'_> {
             return LoopStep::Again;
         }
         self.gear.balancer.stop_seeking(&self.context.team);
-        if self.policy().asks_ahead() && self.run.plan.schedule() == Schedule::Auto {
+        if self.asks_ahead() {
             self.gear.balancer.ask_ahead(&self.context.team, None);
         }
         if self.run.terms.has_pulses
@@ -595,7 +599,7 @@ impl Running<'_> {
         (run.now, run.ran) = (now, run.ran + count);
         run.stride.observe(count, now - began);
         run.hand.advance(count);
-        self.gear.balancer.callback_ended();
+        self.gear.balancer.note_callbacks(count, now - began);
         if run.terms.has_pulses {
             self.gear.pulses.count(done, 0);
         }

@@ -240,6 +240,10 @@ impl Stride {
             Growing { size, width, cost } if count > width && each <= 0.7 * cost => {
                 Growing { size: GROWTH * size, width: count, cost: each }
             }
+            // Shorter ranges waste little, but there is still something to gain.
+            Growing { size, width, cost } if count > width && each <= 0.9 * cost => {
+                Wide { size: GROWTH * size, width, cost }
+            }
             Growing { size, width, cost } => Wide { size, width, cost },
             Checking { size, width, cost } if (0.7 * cost..1.3 * cost).contains(&each) => {
                 Whole { size, width, cost }

@@ -183,7 +183,7 @@ impl Rank {
         if header.callback != PORTION {
             self.paces.observe(header, count, took);
             self.balancer.seats().set_pace(self.paces.usual().unwrap_or(0));
-            self.balancer.callback_ended();
+            self.balancer.note_callbacks(count, took);
             self.fresh_since = None;
         }
     }

@@ -9,6 +9,9 @@ use super::{Team, Topic, Vote, tree};
 use crate::error::Result;
 use crate::transport::{Tag, decode, encode};
 
+/// In a larger job, connections cost too much memory to make ahead for more than two seats a host.
+const ALL_GREET: usize = 64;
+
 /// The rank above this one, and those below it.
 fn relatives(team: &Team) -> (Option<usize>, Vec<usize>) {
     let (place, roster) = (team.place(), team.roster());
@@ -27,6 +30,23 @@ fn receive(team: &Team, topic: Topic) -> Result<Bytes> {
 fn send(team: &Team, ranks: &[usize], topic: Topic, body: &[Bytes]) -> Result<()> {
     ranks.iter().for_each(|&rank| team.mail().send(rank, topic, &(), body));
     team.finish_sending(&|rank, tag| tag == Tag::Mail && ranks.contains(&rank))
+}
+
+/// Collective: a letter each way between ranks that are likely to ask each other for work. An MPI
+/// may connect two ranks only at their first, in several exchanges that each wait for a callback to
+/// end. A round must follow.
+pub fn greet(team: &Team) -> Result<()> {
+    let (place, roster) = (team.place(), team.roster());
+    let greeters = |host| match place.ranks <= ALL_GREET {
+        true => Vec::from_iter(roster.members(host)),
+        false => Vec::from_iter(roster.listeners(host)),
+    };
+    if !greeters(place.host).contains(&place.rank) {
+        return Ok(());
+    }
+    let others = Vec::from_iter(tree::neighbours(roster, place.host).flat_map(greeters));
+    send(team, &others, Topic::Gather, &[])?;
+    others.iter().try_for_each(|_| receive(team, Topic::Gather).map(drop))
 }
 
 /// Collective: on the manager, what the ranks that have something pass, by rank. A round or a

@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-pub use self::exchange::{broadcast, drain, gather};
+pub use self::exchange::{broadcast, drain, gather, greet};
 pub use self::mail::{Mail, Topic};
 pub use self::news::Recall;
 use self::news::{News, Route};
