@@ -54,7 +54,8 @@ pub enum Giving {
 /// One that wants work.
 #[derive(Clone, Copy)]
 pub struct Taker {
-    /// The ranks that it speaks for, and how many of them are known to be idle: none, if it asks ahead.
+    /// The ranks that it speaks for, and how many of them are known to be idle. If none is, it
+    /// asks ahead.
     pub ranks: u64,
     pub idle: u64,
     /// The most items that it can be given.
@@ -208,14 +209,6 @@ impl Policy {
         if is_optional && (is_soon_done || !self.is_worth_moving()) {
             return vec![0; takers.len()];
         }
-        let among = match self.giving {
-            // Until one has been timed, heavy items go only where they start at once.
-            Giving::Evenly if self.each.is_none() && self.freight > Some(0) => u64::MAX,
-            Giving::Evenly => own + takers.iter().map(|taker| taker.ranks).sum::<u64>(),
-            Giving::AsSource if (4..self.fit(WORTH_HALVING)).contains(&(stock / all)) => all,
-            Giving::AsSource => 2 * all,
-            Giving::Singly => u64::MAX,
-        };
         let mut left = stock.saturating_sub(if self.works { self.least } else { 0 });
         let mut grant = |count: u64| {
             let count = count.min(left);
@@ -224,28 +217,36 @@ impl Policy {
         };
         let at_once: Vec<u64> =
             takers.iter().map(|taker| grant(taker.idle.min(taker.most))).collect();
-        // The first to ask must not get the last long tasks of those that are about to.
-        let is_last_rounds = self.giving == Giving::Evenly
-            && self.freight.is_none()
-            && self.each >= Some(SLOW)
-            && (own..=2 * all).contains(&stock)
-            && all <= SMALL_JOB as u64;
-        let share = |taker: &Taker| match among {
-            u64::MAX => 0,
-            _ if is_last_rounds && taker.idle > 0 => taker.ranks,
-            _ => {
-                let other_givers = if taker.idle == 0 { Policy::ASKED_AHEAD - 1 } else { 0 };
-                let among = among + other_givers * own.max(1);
-                (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64
-            }
-        };
+        let asking = takers.iter().map(|taker| taker.ranks).sum();
         // A giver that runs what it keeps need not part with pieces that are slow to run.
         let unit = if self.works && self.giving == Giving::Evenly { self.least } else { 1 };
         let whole = |(taker, at_once): (&Taker, u64)| {
-            let count = at_once + grant(share(taker).min(taker.most).saturating_sub(at_once));
+            let share = self.share(stock, (own, asking, all), taker);
+            let count = at_once + grant(share.min(taker.most).saturating_sub(at_once));
             count - count % unit.min(taker.most).max(1)
         };
         takers.iter().zip(at_once).map(whole).collect()
+    }
+
+    /// What one taker is due, if all takers speak for so many `asking` ranks.
+    fn share(&self, stock: u64, (own, asking, all): (u64, u64, u64), taker: &Taker) -> u64 {
+        let is_last_rounds = self.freight.is_none()
+            && self.each >= Some(SLOW)
+            && (own..=2 * all).contains(&stock)
+            && all <= SMALL_JOB as u64;
+        let among = match self.giving {
+            // Until one has been timed, heavy items go only where they start at once.
+            Giving::Evenly if self.each.is_none() && self.freight > Some(0) => return 0,
+            // The first to ask must not get the last long tasks of those that are about to.
+            Giving::Evenly if is_last_rounds && taker.idle > 0 => return taker.ranks,
+            Giving::Evenly => own + asking,
+            Giving::AsSource if (4..self.fit(WORTH_HALVING)).contains(&(stock / all)) => all,
+            Giving::AsSource => 2 * all,
+            Giving::Singly => return 0,
+        };
+        let other_givers = if taker.idle == 0 { Policy::ASKED_AHEAD - 1 } else { 0 };
+        let among = among + other_givers * own.max(1);
+        (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64
     }
 
     /// Whether the manager starts a callback. While it is in one, the others have only what it has

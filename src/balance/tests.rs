@@ -112,6 +112,20 @@ fn idle_ranks_are_served_before_any_share() {
 }
 
 #[test]
+fn a_wish_ahead_of_need_allows_for_the_other_givers() {
+    assert_eq!([40, 3].map(|stock| SLOW.gifts(stock, 1, 8, &[taker(1, 0)])[0]), [10, 0]);
+}
+
+#[test]
+fn wide_ranges_go_in_whole_widths_unless_nobody_would_run_the_rest() {
+    let wide = Policy { least: 8, ..SLOW };
+    let gift = |policy: Policy, stock| policy.gifts(stock, 1, 64, &[taker(1, 1)])[0];
+    assert_eq!([gift(wide, 60), gift(wide, 14)], [24, 0]);
+    assert_eq!(gift(Policy { works: false, ..wide }, 14), 7);
+    assert_eq!(gift(Policy { giving: Giving::Singly, ..wide }, 14), 1);
+}
+
+#[test]
 fn only_a_rank_that_works_keeps_the_last_item() {
     assert_eq!(SLOW.gifts(1, 1, 2, &[taker(1, 1)]), [0]);
     assert_eq!(Policy { works: false, ..SLOW }.gifts(1, 1, 2, &[taker(1, 1)]), [1]);
@@ -173,7 +187,7 @@ proptest! {
         prop_assert!(gifts.iter().sum::<u64>() <= stock - kept);
         let pairs = || gifts.iter().zip(&takers);
         prop_assert!(pairs().all(|(&gift, taker)| gift <= taker.most));
-        if pairs().any(|(&gift, taker)| gift < taker.idle.min(taker.most)) {
+        if least == 1 && pairs().any(|(&gift, taker)| gift < taker.idle.min(taker.most)) {
             prop_assert!(pairs().all(|(&gift, taker)| gift <= taker.idle));
         }
     }

@@ -71,7 +71,10 @@ pub fn footing(
     };
     // A long gift may move only while its sender is in MPI, and a whole host may be waiting for it.
     let is_sending = || {
-        let since = || team.link().unsent(&|_, tag| tag == Tag::Mail).needy_since;
+        let since = || {
+            let unsent = team.link().unsent(&|_, tag| tag == Tag::Mail);
+            unsent.needy_since.filter(|_| unsent.letters > 0)
+        };
         hosts > 1
             && ranks > 2
             && outlook.option == ManagerWorks::Auto
