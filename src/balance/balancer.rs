@@ -319,9 +319,10 @@ impl Balancer {
     }
 
     /// After a claim. Where there are shelves or mates, a rank need not wait for a busy giver.
-    pub fn ask_ahead(&mut self, team: &Team, source: Option<usize>) {
+    pub fn ask_ahead(&mut self, team: &Team, policy: &Policy, source: Option<usize>) {
         let &Place { seats, hosts, .. } = team.place();
-        if seats == 1 && hosts > 1 && self.queue.private() == 0 && team.link().window().is_none() {
+        let is_alone = seats == 1 && hosts > 1 && team.link().window().is_none();
+        if is_alone && self.queue.private() == 0 && policy.has_run_several(self.busy_since_gift) {
             self.seeker.ask_ahead(team, &self.courier, source);
         }
     }

@@ -157,6 +157,12 @@ impl Policy {
         seats > 1 && items >= 4 * seats as u64
     }
 
+    /// The same for a rank with no mates, by how long it has been `busy` since. After a small gift
+    /// its share may still be on the way, and all would wait for its next callback.
+    pub fn has_run_several(&self, busy: u64) -> bool {
+        self.each.is_some_and(|each| busy >= 2 * each)
+    }
+
     /// The smallest piece that is worth dealing.
     pub fn piece(&self) -> u64 {
         self.fit(BURST).max(self.least)

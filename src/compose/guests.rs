@@ -305,6 +305,18 @@ impl Engine {
         self.searched.take_newest().map(|frame| self.hand_out(frame))
     }
 
+    /// Whether that is a run of this `callback`, and the engine has nothing else to be seen to.
+    pub fn goes_on_with(&self, callback: u32) -> bool {
+        let is_like = |frame| matches!(self.frames[frame].state, FrameState::Offered { callback: next, portion: None, .. } if next == callback);
+        self.offered()
+            + self.pinned.len()
+            + self.ended.len()
+            + self.errands.len()
+            + self.recalls.len()
+            == 0
+            && self.searched.newest().is_some_and(is_like)
+    }
+
     /// About how many of those there are.
     #[inline]
     pub fn offered_by_guests(&self) -> usize {

@@ -73,6 +73,10 @@ impl Search {
         self.0.len()
     }
 
+    pub fn newest(&self) -> Option<FrameKey> {
+        self.0.first().map(|&(.., frame)| frame)
+    }
+
     pub fn take_newest(&mut self) -> Option<FrameKey> {
         self.0.pop_first().map(|(.., frame)| frame)
     }

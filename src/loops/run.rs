@@ -318,7 +318,8 @@ impl Running<'_> {
         }
         self.gear.balancer.stop_seeking(&self.context.team);
         if self.asks_ahead() {
-            self.gear.balancer.ask_ahead(&self.context.team, None);
+            let policy = self.policy();
+            self.gear.balancer.ask_ahead(&self.context.team, &policy, None);
         }
         if self.run.terms.has_pulses
             && most < u64::MAX

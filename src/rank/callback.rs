@@ -88,11 +88,27 @@ impl<F: Callbacks> Runner<'_, F> {
         if let Origin::Group(_) = origin {
             self.context.team.link().part();
         }
-        let is_short = is_quick
-            && matches!(origin, Origin::Claimed)
+        let is_short = matches!(origin, Origin::Claimed)
             && (header.size as usize) < LARGE
             && self.context.team.link().tick() == tick;
-        1 + if is_short { self.run_more(header, buffer, burst) } else { 0 }
+        1 + match is_short {
+            true if is_quick => self.run_more(header, buffer, burst),
+            true if header.has(OF_GUEST) => self.search_on(&header, burst, tick),
+            _ => 0,
+        }
+    }
+
+    /// The same for the jobs of a search, until the clock is past its `tick`.
+    fn search_on(&mut self, like: &Header, burst: u64, tick: u64) -> u64 {
+        let most = self.rank.each(Some(like)).map_or(0, |each| burst / each.max(1));
+        let mut count = 0;
+        while count + 1 < most
+            && self.context.team.link().tick() == tick
+            && let Some(job) = self.rank.next_of_search(self.context.team.place(), like.callback)
+        {
+            count += self.run(job.into(), Origin::Claimed, &mut Vec::new(), 0);
+        }
+        count
     }
 
     #[inline(never)]

@@ -7,8 +7,8 @@ use super::manager::{self, Footing, Stance};
 use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, End, Giving, Header, JOB, LastTry, Lookout, Lot, OF_GUEST, Policy, Returns, Sizes,
-    Supply, Work,
+    Balancer, Batch, End, Giving, Header, JOB, LastTry, Lookout, Lot, OF_GUEST, Policy, Returns,
+    Sizes, Supply, Work,
 };
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
@@ -501,9 +501,21 @@ impl Rank {
             self.balancer.shelve(team, &policy, self.owner.source());
         }
         if asks_ahead && self.owner.source().count() == 0 && !self.member.is_called() {
-            self.balancer.ask_ahead(team, source(scene));
+            self.balancer.ask_ahead(team, &policy, source(scene));
         }
         claim.map_or(Step::Again, |claim| Step::Run(claim, Origin::Claimed))
+    }
+
+    /// The fast path of a search: its next job, if that is another run of a `callback`, and mates
+    /// lack nothing.
+    #[inline]
+    pub fn next_of_search(&mut self, place: &Place, callback: u32) -> Option<Batch> {
+        let (source, idle) = (self.owner.source(), self.balancer.seats().idle());
+        let goes_on = !source.uses_priorities()
+            && source.engine().goes_on_with(callback)
+            && self.balancer.may_take_work()
+            && (place.seats == 1 || self.balancer.queue().has_published_more_than(idle));
+        goes_on.then(|| source.pop_of_guest()).flatten()
     }
 
     /// Under `manager=all` this rank may have the only tasks. If those are few, a wish that it
