@@ -30,16 +30,18 @@ static void each_rank_gets_its_one_or_two_long_items(void) {
         }
 }
 
-static struct { int rank, callbacks_before, others_needed; } stall;
+static struct { int rank, callbacks_before, others_needed, tries_left; } stall;
 
 static int stall_once(int64_t index) {
     (void)index;
     if (check_rank() == stall.rank && stall.callbacks_before-- == 0) {
         board[STALLED] = 1;
-        double give_up = check_now() + BOARD_PATIENCE_SECONDS;
+        double give_up = check_now() + (stall.tries_left ? 2 : BOARD_PATIENCE_SECONDS);
         while (board[ENDED] < stall.others_needed && check_now() < give_up)
             check_work(1e-3);
-        CHECK_GE(board[ENDED], stall.others_needed);
+        board[MISPLACED] = board[ENDED] < stall.others_needed;
+        if (!stall.tries_left)
+            CHECK_GE(board[ENDED], stall.others_needed);
     }
     check_work(board[STALLED] ? 200e-6 : 2e-3);
     board[ENDED]++;
@@ -47,16 +49,20 @@ static int stall_once(int64_t index) {
 }
 
 /* What only the stalled rank can reach may wait for it: its share if it has no mate, and the items
- * that it owns. A manager may also decline to work, and then nothing stalls. */
+ * that it owns. A manager may also decline to work, and then nothing stalls. A rank that loses its
+ * core just after asking is answered by several others, and then has more than its share. */
 static void check_stall(form how, size_t bytes, int rank, int callbacks_before) {
     int count = 50 * check_ranks();
     bool keeps_its_share = !has_mate(rank) || how == OWNED;
     stall.rank = rank;
-    stall.callbacks_before = callbacks_before;
     stall.others_needed = keeps_its_share ? (count - 50) * 9 / 10 : count * 9 / 10;
     check_context = text("%s of %zu bytes, with rank %d stalled after %d callbacks",
                          form_names[how], bytes, rank, callbacks_before);
-    CHECK_OK(run_items(shared(""), how, count, bytes, stall_once));
+    stall.tries_left = has_mate(rank) ? 0 : 4;
+    do {
+        stall.callbacks_before = callbacks_before;
+        CHECK_OK(run_items(shared(""), how, count, bytes, stall_once));
+    } while (check_max(board[MISPLACED]) && stall.tries_left--);
 }
 
 static const form stalling[] = {BY_INDEX, AS_A_REDUCTION, AS_TASKS, AS_MANY_TASKS, OWNED};
