@@ -50,7 +50,7 @@ static int stall_once(int64_t index) {
 
 /* What only the stalled rank can reach may wait for it: its share if it has no mate, and the items
  * that it owns. A manager may also decline to work, and then nothing stalls. A rank that loses its
- * core just after asking is answered by several others, and then has more than its share. */
+ * core just after asking is answered by several hosts, whose gifts may then wait for it. */
 static void check_stall(form how, size_t bytes, int rank, int callbacks_before) {
     int count = 50 * check_ranks();
     bool keeps_its_share = !has_mate(rank) || how == OWNED;
@@ -58,7 +58,7 @@ static void check_stall(form how, size_t bytes, int rank, int callbacks_before) 
     stall.others_needed = keeps_its_share ? (count - 50) * 9 / 10 : count * 9 / 10;
     check_context = text("%s of %zu bytes, with rank %d stalled after %d callbacks",
                          form_names[how], bytes, rank, callbacks_before);
-    stall.tries_left = has_mate(rank) ? 0 : 4;
+    stall.tries_left = has_several_hosts() ? 4 : 0;
     do {
         stall.callbacks_before = callbacks_before;
         CHECK_OK(run_items(shared(""), how, count, bytes, stall_once));
