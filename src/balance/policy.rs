@@ -66,6 +66,7 @@ pub struct Taker {
 pub struct Outlook {
     pub option: ManagerWorks,
     pub ranks: usize,
+    pub hosts: usize,
     /// Its program waits for some results, not for all; and for a limited time.
     pub wants_some: bool,
     pub is_timed: bool,
@@ -288,9 +289,9 @@ impl Policy {
         !wants_some && (ranks <= SMALL_JOB || active <= ranks as u64)
     }
 
-    /// What the manager may keep to itself while it works.
+    /// What the manager may keep to itself while it works. On one host, its ring soon holds the rest.
     pub fn own_share(outlook: &Outlook) -> u64 {
-        outlook.active.div_ceil(outlook.ranks as u64)
+        if outlook.hosts == 1 { 1 } else { outlook.active.div_ceil(outlook.ranks as u64) }
     }
 
     /// Whether it would work, if only the others held their shares.

@@ -58,6 +58,7 @@ pub fn footing(
     let outlook = Outlook {
         option: scene.options().manager_works,
         ranks,
+        hosts,
         wants_some,
         is_timed,
         has_graph: owner.has_graph(),
