@@ -175,6 +175,8 @@ impl Engine {
         let frame = self.frames.remove(frame_of(ticket));
         self.callbacks -= 1;
         if let (FrameState::Lent(portion, arguments), Report::Declined) = (frame.state, &report) {
+            // Its parts go before its siblings, which so stay whole for other ranks to take.
+            self.completions += 1;
             self.unfold(definitions, *portion, arguments, (frame.context, frame.destination));
             return self.settle(definitions);
         }

@@ -67,6 +67,7 @@ static void indices_and_tasks_are_shared_at_the_first_call(void) {
         check_first_call(BY_INDEX, where);
         check_first_call(where % 2 ? AS_TASKS : AS_MANY_TASKS, where);
     }
+    check_first_call(AS_A_BULK, FIRST);
     check_first_call(OWNED, INSIDE);
     check_first_call(OWNED, TWO_BANDS);
 }

@@ -53,6 +53,7 @@ static int stall_once(int64_t index) {
  * core just after asking is answered by several hosts, whose gifts may then wait for it. */
 static void check_stall(form how, size_t bytes, int rank, int callbacks_before) {
     int count = 50 * check_ranks();
+    shared(""); /* which shows the hosts */
     bool keeps_its_share = !has_mate(rank) || how == OWNED;
     stall.rank = rank;
     stall.others_needed = keeps_its_share ? (count - 50) * 9 / 10 : count * 9 / 10;
