@@ -31,6 +31,7 @@ static void each_rank_gets_its_one_or_two_long_items(void) {
 }
 
 static struct { int rank, callbacks_before, others_needed, tries_left; } stall;
+static double short_seconds;
 
 static int stall_once(int64_t index) {
     (void)index;
@@ -43,7 +44,7 @@ static int stall_once(int64_t index) {
         if (!stall.tries_left)
             CHECK_GE(board[ENDED], stall.others_needed);
     }
-    check_work(board[STALLED] ? 200e-6 : 2e-3);
+    check_work(board[STALLED] ? short_seconds : 2e-3);
     board[ENDED]++;
     return 0;
 }
@@ -55,6 +56,8 @@ static void check_stall(form how, size_t bytes, int rank, int callbacks_before) 
     int count = 50 * check_ranks();
     shared(""); /* which shows the hosts */
     bool keeps_its_share = !has_mate(rank) || how == OWNED;
+    /* A rank holds only so many unjoined values for each second that it has computed. */
+    short_seconds = 200e-6 + (how == AS_A_REDUCTION ? (double)bytes * 32e-9 : 0);
     stall.rank = rank;
     stall.others_needed = keeps_its_share ? (count - 50) * 9 / 10 : count * 9 / 10;
     check_context = text("%s of %zu bytes, with rank %d stalled after %d callbacks",
