@@ -3,16 +3,29 @@
 use std::collections::BTreeSet;
 
 use super::definitions::FIRST_SERIALIZER;
-use super::frame::{Destination, FrameKey, FrameState};
-use super::{Definitions, Engine, Kind};
-use crate::schedule::Obstacle;
+use super::forest::Forest;
+use super::frame::{Destination, FrameKey, FrameState, Frames};
+use super::guests::Guests;
+use super::{Definitions, Kind};
+use crate::schedule::{Obstacle, Scheduler};
 
 /// How many waits, and how many holders of each serializer, a message lists.
 const WAITS: usize = 6;
 const HOLDERS: usize = 3;
 
-impl Engine {
-    pub(super) fn describe_deadlock(&self, definitions: &Definitions) -> String {
+pub struct Deadlock<'a> {
+    definitions: &'a Definitions,
+    frames: &'a Frames,
+    scheduler: &'a Scheduler<FrameKey>,
+    guests: &'a Guests,
+}
+
+impl<'a> Deadlock<'a> {
+    pub fn new(definitions: &'a Definitions, forest: &'a Forest, guests: &'a Guests) -> Self {
+        Deadlock { definitions, frames: forest.frames(), scheduler: forest.scheduler(), guests }
+    }
+
+    pub fn describe(&self) -> String {
         let mut waits = Vec::new();
         for (key, frame) in self.frames.iter() {
             if let FrameState::Closed { task, run, .. } = &frame.state
@@ -34,7 +47,7 @@ impl Engine {
             Obstacle::Rival(_) => true,
         });
         let mut lines: Vec<String> = (firsts.into_iter().chain(repeats).take(WAITS))
-            .map(|(key, kind, obstacle)| self.describe_wait(definitions, *key, *kind, obstacle))
+            .map(|(key, kind, obstacle)| self.describe_wait(*key, *kind, obstacle))
             .collect();
         if waits.len() > WAITS {
             lines.push(format!("{} more wait", waits.len() - WAITS));
@@ -45,18 +58,12 @@ impl Engine {
         )
     }
 
-    fn describe_wait(
-        &self,
-        definitions: &Definitions,
-        gate: FrameKey,
-        kind: Kind,
-        obstacle: &Obstacle<FrameKey>,
-    ) -> String {
-        let task = |frame| self.describe_insertion(definitions, frame);
+    fn describe_wait(&self, gate: FrameKey, kind: Kind, obstacle: &Obstacle<FrameKey>) -> String {
+        let task = |frame| self.describe_insertion(frame);
         let handle = |serializer: u32| FIRST_SERIALIZER + i64::from(serializer);
         let who = match self.frames[gate].destination {
             Destination::Result(_) => task(gate),
-            Destination::Part(..) => format!("{:?} in {}", definitions.name(kind), task(gate)),
+            Destination::Part(..) => format!("{:?} in {}", self.definitions.name(kind), task(gate)),
         };
         match *obstacle {
             Obstacle::Serializer(serializer) => {
@@ -76,14 +83,15 @@ impl Engine {
     }
 
     /// Names the insertion that a frame is part of.
-    fn describe_insertion(&self, definitions: &Definitions, frame: FrameKey) -> String {
+    fn describe_insertion(&self, frame: FrameKey) -> String {
         let id = self.frames[frame].context.root;
-        let Destination::Result(kind) = self.frames[self.roots[&id]].destination else {
+        let gate = self.frames.gate_of(id).expect("it is live");
+        let Destination::Result(kind) = self.frames[gate].destination else {
             unreachable!("an insertion's gate gives its result")
         };
         match (self.guests.origin(id).0, kind) {
             (origin, 0) => format!("task {origin}"),
-            (origin, _) => format!("task {origin} ({:?})", definitions.name(kind)),
+            (origin, _) => format!("task {origin} ({:?})", self.definitions.name(kind)),
         }
     }
 }

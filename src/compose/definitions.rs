@@ -163,8 +163,12 @@ impl Definitions {
     }
 
     /// Checks a child that has this many earlier siblings.
+    #[inline]
     pub fn check_spawn(&self, kind: Kind, rules: &[RawRule], siblings: usize) -> Result<()> {
-        self.check_run(kind, rules, Nameable::Siblings(siblings)).map(drop)
+        match (self.callback(kind), rules) {
+            (Some(_), []) => Ok(()),
+            _ => self.check_run(kind, rules, Nameable::Siblings(siblings)).map(drop),
+        }
     }
 
     /// A registered kind's place in the order of registration.

@@ -1,90 +1,59 @@
-//! The manager's view of everything with rules or parts: insertions go in, jobs and results come
-//! out. Each call leaves the engine settled, with everything decided that can be.
+//! An owner's view of everything with rules or parts: insertions and guests go in, jobs and results
+//! come out. Each call leaves the engine settled, with everything decided that can be.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::frame::{
-    Dependent, Destination, Finish, FrameKey, FrameState, Frames, Inherited, Invocation,
-};
-use super::guests::{Guests, Start};
+use super::deadlock::Deadlock;
+use super::forest::{Forest, RULE_BYTES};
+use super::frame::{Destination, FrameKey, FrameState, Inherited};
+use super::guests::{Guests, Heritage, Start};
 use super::ids::IdMap;
-use super::jobs::{Offers, Search, frame_of, ticket_of};
-use super::launch::Links;
+use super::links::Links;
+use super::offers::Pick;
 use super::rules::{INPUT, Nameable, RawRule, Rules, named_tasks};
-use super::unfold::Chore;
-use super::value::{Arguments, Value};
-use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Outcome, Reach, Report};
+use super::ticket::{frame_of, ticket_of};
+use super::value::Arguments;
+use super::{Definitions, Earlier, Effects, Ended, Id, Job, Kind, Reach, Report};
 use crate::error::{Result, fail};
 use crate::headroom::Need;
-use crate::schedule::Scheduler;
-
-/// At most what a rule, or a turn in a line, takes in the scheduler's lists and queues.
-pub(super) const RULE_BYTES: usize = 128;
 
 pub struct Engine {
-    pub(super) scheduler: Scheduler<FrameKey>,
-    pub(super) frames: Frames,
-    /// The gate of each live insertion.
-    pub(super) roots: IdMap<FrameKey>,
+    forest: Forest,
     /// Plain tasks that rules have named, and whose callbacks have not ended.
     adopted: BTreeSet<Id>,
-    pub(super) work: Vec<Chore>,
-    pub(super) unpinned: Offers,
-    pub(super) pinned: Offers,
-    pub(super) searched: Search,
-    pub(super) guests: Guests,
-    pub(super) errands: VecDeque<(u64, Start)>,
-    /// What this engine may unfold, and whether it offers portions.
+    guests: Guests,
+    /// What this engine may unfold.
     reach: Reach,
-    pub(super) lends: bool,
-    /// Callbacks that are offered or running.
-    pub(super) callbacks: usize,
-    pub(super) recalls: VecDeque<FrameKey>,
-    pub(super) ended: VecDeque<Ended>,
-    /// What the children of each live insertion have done, if anything, and of those in `ended`.
-    pub(super) spawned: IdMap<Effects>,
-    /// Counts completions, to date forks by.
-    pub(super) completions: u64,
-    /// Counts the parts of all forks.
-    pub(super) branches: u64,
     no_inputs: Rc<[Bytes]>,
 }
 
 impl Engine {
     pub fn new(reach: Reach) -> Self {
         Self {
-            searched: Search::default(),
-            guests: Guests::default(),
-            errands: VecDeque::new(),
-            reach,
-            lends: false,
-            scheduler: Scheduler::new(),
-            frames: Frames::default(),
-            roots: IdMap::default(),
+            forest: Forest::new(),
             adopted: BTreeSet::new(),
-            work: Vec::new(),
-            unpinned: Offers::default(),
-            pinned: Offers::default(),
-            callbacks: 0,
-            recalls: VecDeque::new(),
-            ended: VecDeque::new(),
-            spawned: IdMap::default(),
-            completions: 0,
-            branches: 0,
+            guests: Guests::default(),
+            reach,
             no_inputs: Rc::default(),
         }
+    }
+
+    #[cfg(test)]
+    pub(super) fn forest(&self) -> &Forest {
+        &self.forest
     }
 
     pub fn reach(&self) -> Reach {
         self.reach
     }
 
+    /// Whether it offers portions.
     pub fn set_lending(&mut self, lends: bool) {
-        self.lends = lends;
+        self.forest.set_lending(lends);
     }
 
     /// Makes every refusal that [`Engine::insert`] would, and changes nothing.
@@ -114,73 +83,109 @@ impl Engine {
         // Each insertion that waits will need a frame for its callback, and each rule may adopt.
         let gates = 1 + named_tasks(raw).count();
         let bytes = (raw.len() + definitions.shape(kind).turns.len()) * RULE_BYTES;
-        self.make_room(definitions, Need::NewWork, self.roots.len() + 1 + gates, gates, bytes)?;
-        self.roots.try_reserve(gates)?;
-        let mut links = Links::named();
-        for rule in named_tasks(raw) {
-            let gate = match self.roots.get(&rule.value) {
-                Some(&gate) => gate,
-                None => match earlier(rule.value) {
-                    Earlier::Running(kind) => {
-                        self.adopted.insert(rule.value);
-                        self.add_root(Inherited::of_insertion(rule.value), kind)
-                    }
+        self.forest.make_room(definitions, Need::NewWork, self.live() + 1 + gates, gates, bytes)?;
+        self.forest.make_room_for_roots(gates)?;
+        let mut links = Links::new(true);
+        for RawRule { type_, value: other } in named_tasks(raw) {
+            let gate = match self.gate_of(other) {
+                Some(gate) => gate,
+                None => match earlier(other) {
+                    Earlier::Running(kind) => self.adopt(other, kind),
                     ended => {
-                        links.add_ended(rule.type_, ended);
+                        links.add_ended(type_, ended);
                         continue;
                     }
                 },
             };
-            links.add_live(rule.type_, &mut self.frames[gate]);
+            self.forest.link(&mut links, type_, gate);
         }
-        let place = (Inherited::of_insertion(id), Destination::Result(kind));
-        let gate = if Reach::of(definitions, kind, raw) > self.reach {
-            let run = Invocation {
-                kind,
-                arguments: Arguments { input, inputs: None },
-                turns: Default::default(),
-            };
-            Some(self.launch_errand(definitions, run, (raw, rules), links, place))
-        } else {
-            self.launch(definitions, kind, input, rules, links, place)
-        };
-        self.roots.insert(id, gate.expect("an insertion can be named, so it has a gate"));
-        self.settle(definitions);
+        let (run, place) =
+            ((kind, input, rules), (Inherited::of_insertion(id), Destination::Result(kind)));
+        match Reach::of(definitions, kind, raw) > self.reach {
+            true => self.forest.launch_errand(definitions, run, raw, links, place),
+            false => _ = self.forest.launch(definitions, run, links, place),
+        }
+        self.forest.settle(definitions);
         Ok(())
     }
 
-    /// The priority and insertion of the job that [`Engine::next_job`] would give.
+    /// Begins a guest, and returns its id. Unless it `is_free`, it could not be unfolded elsewhere.
+    pub fn admit(
+        &mut self,
+        definitions: &Definitions,
+        heritage: Heritage,
+        start: Start,
+        is_free: bool,
+    ) -> Id {
+        let (context, forest) = (self.guests.admit(heritage, is_free), &mut self.forest);
+        match start {
+            Start::Report(rank, report) => {
+                let place = (context, Destination::Part(forest.add_root(context, 0), 0));
+                forest.take_report(definitions, place, rank, report);
+            }
+            Start::Portion(portion, input, inputs) => {
+                let inputs = (!inputs.is_empty()).then(|| inputs.into());
+                let place = (context, Destination::Part(forest.add_root(context, 0), 0));
+                forest.unfold(definitions, portion, Arguments { input, inputs }, place);
+            }
+            Start::Insertion(kind, raw, input, inputs) => {
+                let mut links = Links::new(true);
+                for value in inputs {
+                    links.add_ended(INPUT, Earlier::Succeeded(Some(value)));
+                }
+                let rules = Rules::parse(definitions, &raw, Nameable::None);
+                let run = (kind, input, rules.expect("the owner has checked them"));
+                forest.launch(definitions, run, links, (context, Destination::Result(kind)));
+            }
+        }
+        forest.settle(definitions);
+        context.root
+    }
+
+    /// The priority and insertion of the best job that may run on any rank.
+    #[inline]
     pub fn peek(&mut self) -> Option<(i64, Id)> {
-        let context = &self.frames[self.unpinned.best(&self.frames)?].context;
+        let key = self.forest.peek(Pick::Unpinned)?;
+        let context = &self.forest.frames()[key].context;
         Some((context.priority, self.guests.origin(context.root).0))
     }
 
     /// About how many jobs it could give in a row.
-    pub fn offered(&self) -> usize {
-        self.unpinned.len().min(self.callbacks)
+    #[inline]
+    pub fn offered(&self, pick: Pick) -> usize {
+        self.forest.offers().count(pick).min(self.jobs())
     }
 
-    /// Hands out the best active callback that may run on any rank.
-    pub fn next_job(&mut self) -> Option<Job> {
-        self.unpinned.take_best(&self.frames).map(|frame| self.hand_out(frame))
+    #[inline]
+    pub fn next_job(&mut self, pick: Pick) -> Option<Job> {
+        let (key, callback, portion, Arguments { input, inputs }) = self.forest.hand_out(pick)?;
+        let context = &self.forest.frames()[key].context;
+        Some(Job {
+            ticket: ticket_of(key),
+            callback,
+            input,
+            inputs: inputs.unwrap_or_else(|| self.no_inputs.clone()),
+            portion,
+            heritage: self.guests.heritage(context),
+            order: context.order,
+            holds_serializer: context.holds_serializer,
+        })
     }
 
-    /// Hands out the best active callback that must run on one rank.
-    pub fn next_pinned(&mut self) -> Option<Job> {
-        self.pinned.take_best(&self.frames).map(|frame| self.hand_out(frame))
+    /// Whether the newest job of a search is a run of this `callback`, and the engine has nothing
+    /// else to be seen to.
+    #[inline]
+    pub fn goes_on_with(&mut self, callback: u32) -> bool {
+        let has_others = self.offered(Pick::Unpinned) + self.offered(Pick::Pinned) > 0;
+        let newest = self.forest.peek(Pick::Newest).map(|key| &self.forest.frames()[key].state);
+        !(has_others || self.forest.has_output())
+            && matches!(newest, Some(&FrameState::Offered { callback: next, portion: None, .. }) if next == callback)
     }
 
     /// Call once for each job, recalled or not. `rank` is -1 if the callback never ran.
     pub fn complete(&mut self, definitions: &Definitions, ticket: u64, rank: i32, report: Report) {
-        let frame = self.frames.remove(frame_of(ticket));
-        self.callbacks -= 1;
-        if let (FrameState::Lent(portion, arguments), Report::Declined) = (frame.state, &report) {
-            // Its parts go before its siblings, which so stay whole for other ranks to take.
-            self.completions += 1;
-            self.unfold(definitions, *portion, arguments, (frame.context, frame.destination));
-            return self.settle(definitions);
-        }
-        self.take_report(definitions, frame.context, frame.destination, rank, report);
+        self.forest.complete(definitions, frame_of(ticket), rank, report);
+        self.forest.settle(definitions);
     }
 
     /// The lowest plain task in this range whose end [`Engine::complete_plain`] must be told of.
@@ -201,103 +206,117 @@ impl Engine {
         rank: i32,
         report: Report,
     ) {
-        let gate = if self.adopted.remove(&id) {
-            self.roots[&id]
-        } else {
-            self.add_root(Inherited::of_insertion(id), kind)
-        };
-        let destination = Destination::Part(gate, 0);
-        self.take_report(definitions, Inherited::of_insertion(id), destination, rank, report);
+        let context = Inherited::of_insertion(id);
+        self.adopted.remove(&id);
+        let gate = self.gate_of(id).unwrap_or_else(|| self.forest.add_root(context, kind));
+        self.forest.take_report(definitions, (context, Destination::Part(gate, 0)), rank, report);
+        self.forest.settle(definitions);
     }
 
     /// Whether cancelling this insertion is the engine's business alone.
     pub fn owns(&self, id: Id) -> bool {
-        self.roots.contains_key(&id) && !self.adopted.contains(&id)
+        self.gate_of(id).is_some() && !self.adopted.contains(&id)
     }
 
     pub fn cancel(&mut self, definitions: &Definitions, id: Id) {
-        if let Some(&gate) = self.roots.get(&id) {
-            self.stop(vec![gate]);
-            self.settle(definitions);
+        if let Some(gate) = self.gate_of(id) {
+            self.forest.stop(vec![gate]);
+            self.forest.settle(definitions);
         }
     }
 
     /// Cancels what is live now, and nothing that is inserted later.
     pub fn cancel_all(&mut self, definitions: &Definitions) {
-        let mut gates: Vec<FrameKey> = self.roots.values().copied().collect();
-        gates.sort_by_cached_key(|&gate| self.frames[gate].context.root);
-        self.stop(gates);
-        self.settle(definitions);
-        // Or the next call would search all the room that these took.
-        self.roots.shrink_to_fit();
+        self.forest.stop_all(definitions);
     }
 
     /// The ticket of a job that has been handed out, and should stop.
+    #[inline]
     pub fn next_recall(&mut self) -> Option<u64> {
-        std::iter::from_fn(|| self.recalls.pop_front())
-            .find(|&frame| self.frames.get(frame).is_some())
-            .map(ticket_of)
+        self.forest.next_recall().map(ticket_of)
     }
 
+    /// The ticket of a job that only the arbiter can begin, in the order in which it must.
+    #[inline]
+    pub fn next_errand(&mut self) -> Option<(u64, Start)> {
+        self.forest.next_errand().map(|(key, start)| (ticket_of(key), start))
+    }
+
+    #[inline]
     pub fn next_ended(&mut self) -> Option<Ended> {
-        let mut ended = self.ended.pop_front()?;
-        if !self.spawned.is_empty() {
-            ended.spawned = self.spawned.remove(&ended.id).unwrap_or_default();
-        }
-        Some(ended)
+        self.forest.next_ended().inspect(|ended| self.guests.forget(ended.id))
     }
 
-    /// How many insertions have not ended, adopted ones included.
+    /// How many insertions and guests have not ended, adopted ones included.
+    #[inline]
     pub fn live(&self) -> usize {
-        self.roots.len()
+        self.forest.frames().roots()
     }
 
     /// How many jobs are offered or out.
     #[inline]
     pub fn jobs(&self) -> usize {
-        self.callbacks
+        self.forest.jobs()
     }
 
     /// Notes what the children of an insertion, of this kind if it is plain, have done in a guest.
     pub fn credit(&mut self, id: Id, plain: Option<Kind>, effects: Effects) {
-        if let Some(kind) = plain.filter(|_| !self.roots.contains_key(&id)) {
-            self.adopted.insert(id);
-            self.add_root(Inherited::of_insertion(id), kind);
+        if let Some(kind) = plain.filter(|_| self.gate_of(id).is_none()) {
+            self.adopt(id, kind);
         }
-        let all = self.spawned.entry(id).or_default();
-        *all = *all | effects;
+        self.forest.credit(id, effects);
+    }
+
+    /// What the children of a job that is out would inherit.
+    pub fn heritage(&self, ticket: u64) -> Heritage {
+        self.guests.heritage(&self.forest.frames()[frame_of(ticket)].context)
+    }
+
+    pub fn is_out(&self, ticket: u64) -> bool {
+        self.forest.frames().get(frame_of(ticket)).is_some()
+    }
+
+    /// Whether a job that is out is part of a guest that any rank could unfold.
+    #[inline]
+    pub fn is_of_free_guest(&self, ticket: u64) -> bool {
+        Guests::is_free(self.forest.frames()[frame_of(ticket)].context.root)
+    }
+
+    /// For each guest that has nothing offered: the tickets of its jobs that are out.
+    pub fn guests_at_rest(&self) -> IdMap<Vec<u64>> {
+        let mut jobs = IdMap::from_iter(self.guests.roots().map(|root| (root, Vec::new())));
+        for (key, frame) in self.forest.frames().iter() {
+            match (&frame.state, jobs.get_mut(&frame.context.root)) {
+                (FrameState::Offered { .. }, _) => _ = jobs.remove(&frame.context.root),
+                (FrameState::Running | FrameState::Lent(..), Some(out)) => out.push(ticket_of(key)),
+                _ => {}
+            }
+        }
+        jobs
     }
 
     /// If something is pending and no callback can ever release it, cancels it and says what it was.
     /// So many jobs and plain tasks that are out are known to be `waiting` for this engine's guests.
     pub fn break_deadlock(&mut self, definitions: &Definitions, waiting: usize) -> Option<String> {
-        if self.roots.is_empty() || self.callbacks + self.adopted.len() > waiting {
+        if self.live() == 0 || self.jobs() + self.adopted.len() > waiting {
             return None;
         }
-        if self.scheduler.relent() {
-            self.settle(definitions);
+        if self.forest.relent() {
+            self.forest.settle(definitions);
             return None;
         }
-        let message = self.describe_deadlock(definitions);
+        let message = Deadlock::new(definitions, &self.forest, &self.guests).describe();
         self.cancel_all(definitions);
         Some(message)
     }
 
-    /// Grows the big tables for so many more frames and gates, if that leaves room for `bytes`.
-    pub(super) fn make_room(
-        &mut self,
-        definitions: &Definitions,
-        need: Need,
-        frames: usize,
-        gates: usize,
-        bytes: usize,
-    ) -> Result<()> {
-        let serializers =
-            if gates > 0 { definitions.places().len() } else { self.scheduler.serializer_count() };
-        let tables = self.frames.growth(frames) + self.scheduler.growth(gates, serializers);
-        need.check(tables + bytes, self.frames.len())?;
-        self.frames.make_room(frames)?;
-        self.scheduler.make_room(gates, serializers)
+    fn gate_of(&self, root: Id) -> Option<FrameKey> {
+        self.forest.frames().gate_of(root)
+    }
+
+    fn adopt(&mut self, id: Id, kind: Kind) -> FrameKey {
+        self.adopted.insert(id);
+        self.forest.add_root(Inherited::of_insertion(id), kind)
     }
 
     fn checked_rules(
@@ -311,7 +330,7 @@ impl Engine {
         let rules = definitions.check_run(kind, raw, Nameable::Insertions(id))?;
         for (position, &RawRule { type_, value }) in raw.iter().enumerate() {
             if type_ == INPUT
-                && !self.roots.contains_key(&value)
+                && self.gate_of(value).is_none()
                 && let Earlier::Succeeded(None) | Earlier::Unsuccessful { yielded: true } =
                     earlier(value)
             {
@@ -323,65 +342,5 @@ impl Engine {
             }
         }
         Ok(rules)
-    }
-
-    /// Gives a plain task or a guest, which started without this engine, an open gate.
-    pub(super) fn add_root(&mut self, context: Inherited, kind: Kind) -> FrameKey {
-        let gate = self.frames.add(FrameState::Running, context, Destination::Result(kind));
-        let task = self.scheduler.add_active(gate);
-        self.frames[gate].state = FrameState::Open { task, output: Dependent::End };
-        self.roots.insert(context.root, gate);
-        gate
-    }
-
-    pub(super) fn hand_out(&mut self, key: FrameKey) -> Job {
-        let frame = &mut self.frames[key];
-        let FrameState::Offered { callback, portion, arguments } =
-            std::mem::replace(&mut frame.state, FrameState::Running)
-        else {
-            unreachable!("a callback is offered once")
-        };
-        if let Some(portion) = &portion {
-            frame.state = FrameState::Lent(portion.clone(), arguments.clone());
-        }
-        let Inherited { order, holds_serializer, .. } = frame.context;
-        Job {
-            ticket: ticket_of(key),
-            callback,
-            input: arguments.input,
-            inputs: arguments.inputs.unwrap_or_else(|| self.no_inputs.clone()),
-            portion: portion.map(|portion| *portion),
-            heritage: self.guests.heritage(&frame.context),
-            order,
-            holds_serializer,
-        }
-    }
-
-    pub(super) fn take_report(
-        &mut self,
-        definitions: &Definitions,
-        mut context: Inherited,
-        destination: Destination,
-        rank: i32,
-        report: Report,
-    ) {
-        self.completions += 1;
-        if rank >= 0 {
-            context.last_rank = rank;
-        }
-        let outcome = match report {
-            Report::Ended(outcome) => Some(outcome.map(Value::Whole)),
-            Report::Joined(parts) => {
-                Some(Value::joining(parts).map_or_else(Outcome::from, Outcome::Value))
-            }
-            Report::Declined => unreachable!("only a portion is declined"),
-            Report::Spawned { result, children } => {
-                self.spawn(definitions, result, children, (context, destination))
-            }
-        };
-        if let Some(outcome) = outcome {
-            self.deliver(definitions, destination, Finish { outcome, rank: context.last_rank });
-        }
-        self.settle(definitions);
     }
 }

@@ -1,16 +1,19 @@
 //! The tree of a running computation. A frame is a part that has begun and not ended.
 
 use std::cell::OnceCell;
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 use bytes::Bytes;
 use slotmap::SlotMap;
 
+use super::fork::Fork;
+use super::ids::IdMap;
+use super::invocation::Invocation;
 use super::rules::Placement;
 use super::shape::Reserved;
-use super::value::{Arguments, Gather, Value};
-use super::{Id, JobOrder, Kind, Outcome, Portion};
+use super::value::Arguments;
+use super::{Id, JobOrder, Kind, Portion};
 use crate::error::Result;
 use crate::headroom::growth;
 use crate::schedule::TaskKey;
@@ -68,20 +71,8 @@ pub enum Destination {
     Part(FrameKey, u32),
 }
 
-/// The number of a spawned child whose value goes to its siblings, and not into its parent's.
-pub const CONSUMED: u32 = u32::MAX;
-
-/// One run of a kind that is yet to begin.
-pub struct Invocation {
-    pub kind: Kind,
-    pub arguments: Arguments,
-    pub turns: Reserved,
-}
-
-pub struct Finish {
-    pub outcome: Outcome<Value>,
-    pub rank: i32,
-}
+/// What a part inherits, and where its outcome goes.
+pub type Berth = (Inherited, Destination);
 
 /// A value for `INPUT` rules, set when its task succeeds.
 pub type Promise = Rc<OnceCell<Bytes>>;
@@ -130,28 +121,6 @@ pub enum Dependent {
     Value(Promise),
 }
 
-/// Parts that run side by side: those of `when_all`, `when_any` or `bulk`, or spawned children.
-pub struct Fork {
-    /// The definition from which further parts come. Children are all there from the start.
-    pub source: Option<Invocation>,
-    pub count: u64,
-    /// Of a bulk: its copies, and how many of them make one part.
-    pub copies: Range<u64>,
-    pub each: u64,
-    pub begun: u64,
-    pub live: u64,
-    /// Whether work on the stack will return to this fork.
-    pub scheduled: bool,
-    pub goal: Goal,
-    /// The error or the winning value, after which the other parts are only awaited.
-    pub decided: Option<Finish>,
-}
-
-pub enum Goal {
-    All { values: Gather, incomplete: bool },
-    Any { first_part: Option<Finish> },
-}
-
 pub struct Frame {
     pub state: FrameState,
     pub context: Inherited,
@@ -164,16 +133,21 @@ pub struct Frame {
 }
 
 #[derive(Default)]
-pub struct Frames(SlotMap<FrameKey, Frame>);
+pub struct Frames {
+    all: SlotMap<FrameKey, Frame>,
+    /// The gate of each live insertion and guest.
+    roots: IdMap<FrameKey>,
+}
 
 impl Frames {
+    #[inline]
     pub fn add(
         &mut self,
         state: FrameState,
         context: Inherited,
         destination: Destination,
     ) -> FrameKey {
-        let key = self.0.insert(Frame {
+        let key = self.all.insert(Frame {
             state,
             context,
             destination,
@@ -182,34 +156,63 @@ impl Frames {
             previous: None,
             next: None,
         });
-        if let Destination::Part(parent, _) = destination
-            && let Some(next) = self[parent].first_child.replace(key)
-        {
-            self[key].next = Some(next);
-            self[next].previous = Some(key);
+        match destination {
+            Destination::Result(_) => _ = self.roots.insert(context.root, key),
+            Destination::Part(parent, _) => {
+                if let Some(next) = self[parent].first_child.replace(key) {
+                    self[key].next = Some(next);
+                    self[next].previous = Some(key);
+                }
+            }
         }
         key
     }
 
     /// The bytes that [`Frames::make_room`] would allocate.
     pub fn growth(&self, count: usize) -> usize {
-        growth::<Frame>(self.0.capacity(), self.0.len() + count)
+        growth::<Frame>(self.all.capacity(), self.all.len() + count)
     }
 
     pub fn make_room(&mut self, count: usize) -> Result<()> {
-        Ok(self.0.try_reserve(count)?)
+        Ok(self.all.try_reserve(count)?)
+    }
+
+    pub fn make_room_for_roots(&mut self, count: usize) -> Result<()> {
+        Ok(self.roots.try_reserve(count)?)
+    }
+
+    pub fn shrink_roots(&mut self) {
+        self.roots.shrink_to_fit();
+    }
+
+    #[inline]
+    pub fn roots(&self) -> usize {
+        self.roots.len()
+    }
+
+    #[inline]
+    pub fn gate_of(&self, root: Id) -> Option<FrameKey> {
+        self.roots.get(&root).copied()
+    }
+
+    /// Those of all roots, by id.
+    pub fn gates(&self) -> Vec<FrameKey> {
+        let mut gates = Vec::from_iter(self.roots.values().copied());
+        gates.sort_by_cached_key(|&gate| self[gate].context.root);
+        gates
     }
 
     /// Removes a frame that has no children.
+    #[inline]
     pub fn remove(&mut self, key: FrameKey) -> Frame {
-        let frame = self.0.remove(key).expect("a frame ends once");
+        let frame = self.all.remove(key).expect("a frame ends once");
         if let Some(next) = frame.next {
             self[next].previous = frame.previous;
         }
         match (frame.previous, frame.destination) {
             (Some(previous), _) => self[previous].next = frame.next,
             (None, Destination::Part(parent, _)) => self[parent].first_child = frame.next,
-            (None, Destination::Result(_)) => {}
+            (None, Destination::Result(_)) => _ = self.roots.remove(&frame.context.root),
         }
         frame
     }
@@ -224,15 +227,15 @@ impl Frames {
     }
 
     pub fn get(&self, key: FrameKey) -> Option<&Frame> {
-        self.0.get(key)
+        self.all.get(key)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (FrameKey, &Frame)> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 }
 
@@ -240,12 +243,12 @@ impl Index<FrameKey> for Frames {
     type Output = Frame;
 
     fn index(&self, key: FrameKey) -> &Frame {
-        &self.0[key]
+        &self.all[key]
     }
 }
 
 impl IndexMut<FrameKey> for Frames {
     fn index_mut(&mut self, key: FrameKey) -> &mut Frame {
-        &mut self.0[key]
+        &mut self.all[key]
     }
 }

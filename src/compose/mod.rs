@@ -6,23 +6,26 @@
 //! nothing left to do after its last part gives that part its place, so depth costs no stack and
 //! tail calls no memory.
 
+mod brood;
 mod deadlock;
 mod definitions;
 mod effects;
 mod engine;
+mod forest;
 mod fork;
 mod frame;
 mod guests;
 mod ids;
-mod jobs;
-mod launch;
+mod invocation;
+mod links;
 mod names;
+mod offers;
 mod reach;
 mod rules;
 mod shape;
 #[cfg(test)]
 pub mod tests;
-mod unfold;
+mod ticket;
 mod value;
 
 use std::cmp::Reverse;
@@ -38,9 +41,10 @@ pub use effects::Effects;
 pub use engine::Engine;
 pub use guests::{Heritage, Start};
 pub use ids::{IdMap, IdSet};
-pub use jobs::is_job;
+pub use offers::Pick;
 pub use reach::Reach;
 pub use rules::{AFTER, INPUT, NOT_WITH, RawRule, named_tasks};
+pub use ticket::is_job;
 
 pub type Kind = i32;
 pub type Id = i64;

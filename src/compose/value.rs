@@ -16,6 +16,12 @@ pub struct Arguments {
     pub inputs: Option<Rc<[Bytes]>>,
 }
 
+impl From<Bytes> for Arguments {
+    fn from(input: Bytes) -> Arguments {
+        Arguments { input, inputs: None }
+    }
+}
+
 pub enum Value {
     Whole(Bytes),
     Joined(Box<Joined>),
@@ -43,7 +49,7 @@ impl Value {
 
     pub fn into_arguments(self) -> Arguments {
         match self {
-            Value::Whole(input) => Arguments { input, inputs: None },
+            Value::Whole(input) => input.into(),
             Value::Joined(joined) => Arguments {
                 input: Vec::from(joined.bytes).into(),
                 inputs: joined.parts.map(Rc::from),

@@ -3,6 +3,7 @@
 use super::job;
 use super::source::Source;
 use crate::balance::Balancer;
+use crate::compose::Pick;
 use crate::placement::{Answer, Groups, Pinned};
 use crate::team::{Team, Topic};
 
@@ -51,7 +52,7 @@ impl Placer {
         epoch: u64,
         (mut can_run, is_willing): (bool, bool),
     ) -> bool {
-        while let Some(job) = source.engine().next_pinned() {
+        while let Some(job) = source.engine().next_job(Pick::Pinned) {
             let (order, heritage) = (job.order, job.heritage);
             let job = source.pack(job);
             match heritage.on_rank.filter(|_| heritage.ranks == 1) {

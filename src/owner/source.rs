@@ -8,7 +8,7 @@ use bytes::{Bytes, BytesMut};
 
 use super::job;
 use crate::balance::{Batch, FOR_GROUP, Header, JOB, MAY_ADOPT, OF_GUEST, SINGLY, Supply};
-use crate::compose::{Engine, Id, Job, Reach, is_job};
+use crate::compose::{Engine, Id, Job, Pick, Reach, is_job};
 
 /// Small inputs are gathered in buffers of this size.
 const GATHERED: usize = 64 << 10;
@@ -87,7 +87,13 @@ impl Source {
     /// How many it has, besides the jobs of guests' searches.
     #[inline]
     pub fn own_count(&self) -> u64 {
-        self.count + self.engine.offered() as u64
+        self.count + self.engine.offered(Pick::Unpinned) as u64
+    }
+
+    /// How many jobs of guests' searches it has.
+    #[inline]
+    pub fn searched(&self) -> usize {
+        self.engine.offered(Pick::Newest)
     }
 
     #[inline]
@@ -163,7 +169,7 @@ impl Source {
             {
                 break;
             }
-            let job = self.engine.next_job().expect("just seen");
+            let job = self.engine.next_job(Pick::Unpinned).expect("just seen");
             let batch = self.pack(job);
             self.push(batch);
         }
@@ -197,12 +203,12 @@ impl Source {
     }
 
     pub fn can_spare_of_guest(&self) -> bool {
-        self.engine.offered_by_guests() > (self.keeping != Keeping::Nothing).into()
+        self.searched() > (self.keeping != Keeping::Nothing).into()
     }
 
     /// The newest job of a guest's search.
     pub fn pop_of_guest(&mut self) -> Option<Batch> {
-        self.engine.next_of_guest().map(|job| self.pack(job))
+        self.engine.next_job(Pick::Newest).map(|job| self.pack(job))
     }
 
     /// Takes out one task, if it is here.
@@ -242,26 +248,26 @@ impl Supply for Source {
     #[inline]
     fn count(&self) -> u64 {
         let waits = self.first_batch().is_some_and(|first| first.has(FOR_GROUP));
-        self.engine.offered_by_guests() as u64 + if waits { 0 } else { self.own_count() }
+        self.searched() as u64 + if waits { 0 } else { self.own_count() }
     }
 
     fn peek(&mut self) -> Option<Header> {
         let of_guest = Header { count: 1, flags: JOB | OF_GUEST | SINGLY, ..self.like };
         let own = self.head().filter(|head| !head.has(FOR_GROUP));
-        own.or((self.engine.offered_by_guests() > 0).then_some(of_guest))
+        own.or((self.searched() > 0).then_some(of_guest))
     }
 
     fn draw(&mut self) -> Option<Batch> {
         match self.head() {
             Some(head) if !head.has(FOR_GROUP) => self.pop(),
             _ if !self.can_spare_of_guest() => None,
-            _ => self.engine.oldest_of_guest().map(|job| self.pack(job)),
+            _ => self.engine.next_job(Pick::Oldest).map(|job| self.pack(job)),
         }
     }
 
     fn bytes(&self) -> Option<usize> {
         let has_jobs =
-            !self.jobs.is_empty() || self.engine.offered() + self.engine.offered_by_guests() > 0;
+            !self.jobs.is_empty() || self.engine.offered(Pick::Unpinned) + self.searched() > 0;
         (!has_jobs && !self.uses_priorities()).then_some(self.bytes + self.open_payloads.len())
     }
 }

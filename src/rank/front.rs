@@ -23,8 +23,8 @@ fn is_kept(source: &Source, header: &Header) -> bool {
 pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whence)> {
     let queued = balancer.queue().peek();
     let own = source.head().filter(|head| !head.has(FOR_GROUP));
-    let of_guest = source.engine().offered_by_guests() > 0
-        && own.into_iter().chain(queued).all(|head| head.priority <= 0);
+    let of_guest =
+        source.searched() > 0 && own.into_iter().chain(queued).all(|head| head.priority <= 0);
     match (own, queued) {
         _ if of_guest => {
             Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Whence::OfGuest))

@@ -387,7 +387,7 @@ impl Rank {
         }
         // A manager goes on with what it has begun, or the data of its next step would move.
         let has_begun = presence == Presence::Finishing
-            && self.owner.source().engine().offered_by_guests() == 1
+            && self.owner.source().searched() == 1
             && self.was_claiming
             && options.manager_works != ManagerWorks::No;
         if options.all_manage || !team.place().is_manager() || has_begun || self.is_peer() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::program::{Call, Launch, Program, Style};
 use crate::compose::rules::{AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, SHARED};
-use crate::compose::{Definitions, Earlier, Engine, Id, Job, Outcome, Report};
+use crate::compose::{Definitions, Earlier, Engine, Id, Job, Outcome, Pick, Report};
 use crate::dice::{Dice, for_each_seed};
 
 struct Run {
@@ -42,7 +42,11 @@ impl Run {
 
     fn hand_out(&mut self, pinned: bool) -> bool {
         let promised = self.engine.peek();
-        let job = if pinned { self.engine.next_pinned() } else { self.engine.next_job() };
+        let job = if pinned {
+            self.engine.next_job(Pick::Pinned)
+        } else {
+            self.engine.next_job(Pick::Unpinned)
+        };
         let Some(job) = job else { return false };
         assert_eq!(job.heritage.on_rank.is_some(), pinned);
         assert!(pinned || promised == Some((job.heritage.priority, job.heritage.origin)));
@@ -139,7 +143,10 @@ impl Run {
             21 if cancels && dice.one_in(10) => {
                 self.interrupt_all();
                 self.engine.cancel_all(&self.definitions);
-                assert!(self.engine.next_job().is_none() && self.engine.next_pinned().is_none());
+                assert!(
+                    self.engine.next_job(Pick::Unpinned).is_none()
+                        && self.engine.next_job(Pick::Pinned).is_none()
+                );
             }
             choice => {
                 let pinned = choice % 2 == 0;
@@ -185,7 +192,10 @@ fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> us
             assert!(dice.rolls < 1_000_000, "the run does not end");
             run.step(dice, cancels);
         }
-        assert_eq!((run.engine.live(), run.engine.frames.len(), run.engine.callbacks), (0, 0, 0));
+        assert_eq!(
+            (run.engine.live(), run.engine.forest().frames().len(), run.engine.jobs()),
+            (0, 0, 0)
+        );
         let outcomes: Vec<Outcome> = run.outcomes.into_iter().flatten().collect();
         judged += run.program.judge(&outcomes, |id| run.interrupted.contains(&id));
         inserted += count;

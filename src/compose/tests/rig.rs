@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use crate::compose::{
-    Child, Definitions, Earlier, Ended, Engine, Id, Job, JobFailure, Kind, Outcome, RawRule, Report,
+    Child, Definitions, Earlier, Ended, Engine, Id, Job, JobFailure, Kind, Outcome, Pick, RawRule,
+    Report,
 };
 use crate::error::{Result, Status};
 
@@ -72,7 +73,7 @@ impl Rig {
     /// Hands out all that is active, and lists what is running: "read0 write1" for callbacks of
     /// tasks 0 and 1, or "read0.2" within a bulk.
     pub fn running(&mut self) -> String {
-        self.running.extend(std::iter::from_fn(|| self.engine.next_job()));
+        self.running.extend(std::iter::from_fn(|| self.engine.next_job(Pick::Unpinned)));
         self.running.iter().map(|job| self.label(job)).collect::<Vec<_>>().join(" ")
     }
 
@@ -95,7 +96,7 @@ impl Rig {
 
     /// Runs jobs one at a time, as one rank would, until none is left.
     pub fn run(&mut self, mut callback: impl FnMut(&Engine, &Job) -> Report) {
-        while let Some(job) = self.engine.next_job() {
+        while let Some(job) = self.engine.next_job(Pick::Unpinned) {
             let report = callback(&self.engine, &job);
             self.engine.complete(&self.definitions, job.ticket, 0, report);
         }

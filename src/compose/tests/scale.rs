@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::rig::{Rig, failure, spawned, value};
 use crate::compose::rules::{AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, PRIORITY, SHARED};
-use crate::compose::{Child, Outcome, Report};
+use crate::compose::{Child, Outcome, Pick, Report};
 
 const MANY: i64 = 200_000;
 
@@ -70,7 +70,7 @@ fn a_loop_of_tail_calls_keeps_a_few_frames() {
     rig.insert(round, &[]);
     let mut calls = 0;
     rig.run(|engine, job| {
-        assert!(engine.frames.len() <= 4);
+        assert!(engine.forest().frames().len() <= 4);
         calls += 1;
         match job.callback {
             0 => Report::Ended(if calls % 3 == 1 { value("") } else { failure(1) }),
@@ -90,7 +90,7 @@ fn the_losers_of_a_loop_of_races_are_forgotten() {
     rig.insert(round, &[]);
     let mut calls = 0;
     rig.run(|engine, job| {
-        assert!(engine.unpinned.len() < 100);
+        assert!(engine.forest().offers().count(Pick::Unpinned) < 100);
         calls += 1;
         match job.callback {
             2 if calls < 2000 => spawned(None, &[(round, &[])]),
@@ -122,7 +122,7 @@ fn a_recursive_search_keeps_frames_for_one_path_only() {
     rig.insert(search, &[]);
     let mut calls = 0;
     rig.run(|engine, job| {
-        assert!(engine.frames.len() <= 2 + 4 * 8);
+        assert!(engine.forest().frames().len() <= 2 + 4 * 8);
         calls += 1;
         let input = Bytes::from(vec![0; job.input.len() + 1]);
         let count = if job.input.len() < 8 { 4 } else { 0 };
@@ -140,7 +140,7 @@ fn a_bulk_is_unfolded_as_it_runs() {
     rig.insert(large, &[]);
     rig.insert(huge, &[]);
     rig.run(|engine, job| {
-        assert!(engine.frames.len() < 10_000);
+        assert!(engine.forest().frames().len() < 10_000);
         Report::Ended(match (job.heritage.origin, job.heritage.index) {
             (1, MANY) => failure(1),
             (_, index) => Outcome::Value(index.to_le_bytes().to_vec().into()),
@@ -156,8 +156,8 @@ fn many_bulks_unfold_only_enough_for_the_ranks() {
     let row = rig.definitions.bulk(a, 10_000).unwrap();
     let table = rig.definitions.bulk(row, 10_000).unwrap();
     (0..100).for_each(|_| _ = rig.insert(table, &[]));
-    assert!(rig.engine.frames.len() < 200_000);
-    let of_last =
-        std::iter::from_fn(|| rig.engine.next_job()).filter(|job| job.heritage.origin == 99);
+    assert!(rig.engine.forest().frames().len() < 200_000);
+    let of_last = std::iter::from_fn(|| rig.engine.next_job(Pick::Unpinned))
+        .filter(|job| job.heritage.origin == 99);
     assert!(of_last.count() >= rig.definitions.ranks());
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use bytes::Bytes;
 
 use super::*;
-use crate::compose::{Earlier, Engine, Job, Kind, Outcome, RawRule, Report};
+use crate::compose::{Earlier, Engine, Job, Kind, Outcome, Pick, RawRule, Report};
 
 pub struct Manager<'a> {
     pub definitions: Definitions,
@@ -132,7 +132,10 @@ impl<'a> Manager<'a> {
                 self.is_halted = true;
                 self.engine.cancel_all(&self.definitions);
             } else if self.running.len() < self.job.store.ranks as usize
-                && let Some(job) = self.engine.next_pinned().or_else(|| self.engine.next_job())
+                && let Some(job) = self
+                    .engine
+                    .next_job(Pick::Pinned)
+                    .or_else(|| self.engine.next_job(Pick::Unpinned))
             {
                 self.is_killed =
                     [Fate::Kill(self.started.len()), Fate::Poison(job.heritage.origin as u64)]
