@@ -12,7 +12,7 @@ use super::retries::{Prospects, Retries};
 use super::seeker::Seeker;
 use super::shelf::{self, Shelf};
 use super::stock::{Recipient, Stock, Supply};
-use super::values::Values;
+use super::values::{Readership, Values};
 use super::{Sizes, Work};
 use crate::host::{End, Header, Seats};
 use crate::team::{Team, tree};
@@ -191,12 +191,16 @@ impl Balancer {
     pub fn pin(&mut self, team: &Team, rank: usize, batch: Batch) {
         match rank == team.place().rank {
             true => self.pinned.push_back(batch),
-            false => self.courier.send_work(team, rank, Purpose::Pinned, vec![batch], &[]),
+            false => self.send(team, rank, Purpose::Pinned, vec![batch]),
         }
     }
 
     pub fn give(&mut self, team: &Team, rank: usize, batches: Vec<Batch>) {
-        self.courier.send_work(team, rank, Purpose::GIFT, batches, &[]);
+        self.send(team, rank, Purpose::GIFT, batches);
+    }
+
+    fn send(&mut self, team: &Team, rank: usize, purpose: Purpose, batches: Vec<Batch>) {
+        self.courier.send_work(team, rank, purpose, batches, Readership::default());
     }
 
     /// Before a callback of unknown length: gives other owners back what did not fit in the ring,
@@ -384,7 +388,7 @@ impl Balancer {
                         hops: attempt.hops.saturating_add(1),
                         ..attempt
                     });
-                    self.courier.send_work(team, rank, purpose, vec![batch], &[]);
+                    self.send(team, rank, purpose, vec![batch]);
                 }
                 Some(_) if found.is_none() => found = Some((attempt, batch)),
                 _ => self.retries.hold(attempt, batch, since),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Work;
 use super::batch::{Batch, JOB};
-use super::values::{Name, Packed, Values};
+use super::values::{Name, Packed, Readership, Values};
 use crate::team::{Team, Topic};
 use crate::transport::Letter;
 
@@ -131,14 +131,13 @@ impl Courier {
         self.send(team, attempt.failed_on, &Memo::Verdict(attempt, succeeded), &[]);
     }
 
-    /// The receiver is known to have the values that it `has`.
     pub fn send_work(
         &mut self,
         team: &Team,
         to: usize,
         purpose: Purpose,
         batches: Vec<Batch>,
-        has: &[Name],
+        readership: Readership,
     ) {
         if let Purpose::Gift { .. } = purpose {
             self.gifts.entry(to).or_default().0 += 1;
@@ -147,7 +146,7 @@ impl Courier {
             batch.header.has(JOB) && batch.header.owner as usize == team.place().rank
         };
         batches.iter().filter(is_own_job).for_each(|job| self.values.lend(job));
-        let (batches, body) = self.values.pack(batches, to, has);
+        let (batches, body) = self.values.pack(&batches, to, readership);
         self.send(team, to, &Memo::Work { epoch: self.epoch, purpose, batches }, &body);
     }
 
@@ -166,10 +165,10 @@ impl Courier {
             Memo::Sated { epoch } if epoch == self.epoch => return Tidings::Sated,
             Memo::Wish { .. } | Memo::Sated { .. } => {}
             Memo::Work { epoch, purpose, batches } => {
-                let (batches, values) = self.values.unpack(batches, body);
+                let (batches, shared) = self.values.unpack(batches, body);
+                shared.into_iter().for_each(|name| self.share_value(team, name));
                 if let Purpose::Gift { .. } = purpose {
                     self.gifts.entry(from).or_default().1 += 1;
-                    self.share_values(team, from, values);
                 }
                 // Only a loop that was stopped leaves work on its way.
                 if epoch == self.epoch || self.work == Work::Tasks {
@@ -183,17 +182,11 @@ impl Courier {
         Tidings::Nothing
     }
 
-    /// A value that much of this host is about to read crosses to it once, and is copied here.
-    fn share_values(&mut self, team: &Team, from: usize, values: Vec<(Name, usize)>) {
-        let (place, roster) = (team.place(), team.roster());
-        let is_popular = |readers| {
-            readers > 1 && 2 * readers >= place.seats && roster.host_of(from) != place.host
-        };
-        for (name, _) in values.into_iter().filter(|&(_, readers)| is_popular(readers)) {
-            for mate in roster.members(place.host).filter(|&rank| rank != place.rank) {
-                if let Some(bytes) = self.values.give(name, mate) {
-                    self.send(team, mate, &Memo::Value(name), &[bytes]);
-                }
+    fn share_value(&mut self, team: &Team, name: Name) {
+        let place = team.place();
+        for mate in team.roster().members(place.host).filter(|&rank| rank != place.rank) {
+            if let Some(bytes) = self.values.give(name, mate) {
+                self.send(team, mate, &Memo::Value(name), &[bytes]);
             }
         }
     }

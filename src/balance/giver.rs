@@ -6,23 +6,30 @@ use super::courier::{Purpose, Wish};
 use super::means::Means;
 use super::policy::Giving;
 use super::stock::{Recipient, Stock, Supply};
-use super::values::Name;
+use super::values::{Name, Readership, reads_large_value};
 use crate::team::{Team, tree};
 
 /// Enough to hold all the neighbours.
 const MOST_ASKERS: usize = 64;
 
+/// The receiver is known to have some large values.
 fn give(
-    means: &mut Means,
-    rank: usize,
-    to: &Recipient,
+    Means { team, queue, courier, .. }: &mut Means,
+    (rank, to, known): (usize, &Recipient, &[Name]),
     hand: Vec<Batch>,
     push: Option<u64>,
-    has: &[Name],
+    supply: &mut dyn Supply,
 ) {
-    let roster = means.team.roster();
-    let for_subtree = to.ranks > roster.seats(roster.host_of(rank)) as u64;
-    means.courier.send_work(means.team, rank, Purpose::Gift { for_subtree, push }, hand, has);
+    let seats = team.roster().seats(team.roster().host_of(rank));
+    let many_wait = 2 * (queue.private() + supply.count()) >= team.place().ranks as u64;
+    let looks_ahead = many_wait && seats > 1 && hand.iter().any(reads_large_value);
+    if looks_ahead && queue.private() == 0 {
+        queue.put_back(Vec::from_iter(supply.draw()));
+    }
+    let readership =
+        Readership { known, seats, next: queue.next_private().filter(|_| looks_ahead) };
+    let purpose = Purpose::Gift { for_subtree: to.ranks > seats as u64, push };
+    courier.send_work(team, rank, purpose, hand, readership);
 }
 
 pub struct Giver {
@@ -135,7 +142,7 @@ impl Giver {
                 hand.iter_mut()
                     .filter(|item| item.header.has(AT_HOME))
                     .for_each(|item| supply.load(item));
-                courier.send_work(team, mate, Purpose::GIFT, hand, &[]);
+                courier.send_work(team, mate, Purpose::GIFT, hand, Readership::default());
                 any = true;
             }
         }
@@ -181,7 +188,7 @@ impl Giver {
         // A hand that mates have emptied meanwhile is sent too, so that its host asks afresh.
         for (((rank, wish), hand), to) in ranks.into_iter().zip(served).zip(hands).zip(recipients) {
             if let Some(wish) = wish {
-                give(&mut means, rank, &to, hand, None, &wish.values);
+                give(&mut means, (rank, &to, &wish.values), hand, None, supply);
             }
         }
         true
@@ -225,7 +232,7 @@ impl Giver {
             if !hand.is_empty() {
                 self.pushed_to.push(host);
                 for rank in team.roster().listeners(host) {
-                    give(&mut means, rank, &to, hand.clone(), Some(self.pushes), &[]);
+                    give(&mut means, (rank, &to, &[]), hand.clone(), Some(self.pushes), supply);
                 }
             }
         }

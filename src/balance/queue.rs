@@ -94,8 +94,12 @@ impl Queue {
         self.backlog.iter().map(Batch::bytes).sum()
     }
 
+    pub fn next_private(&self) -> Option<&Batch> {
+        self.backlog.front()
+    }
+
     pub fn private_head(&self) -> Option<Header> {
-        self.backlog.front().map(|batch| batch.header)
+        self.next_private().map(|batch| batch.header)
     }
 
     /// The items in this rank's ring.

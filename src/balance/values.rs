@@ -21,9 +21,43 @@ static PADDING: [u8; ALIGN] = [0; ALIGN];
 /// The owner's rank, and a number.
 pub type Name = (u32, u64);
 
+/// What a sender knows of the large values that a letter's jobs read.
+#[derive(Default)]
+pub struct Readership<'a> {
+    /// Those that the receiver has.
+    pub known: &'a [Name],
+    /// The ranks of the receiver's host, if that is another; and the next of many jobs that wait.
+    pub seats: usize,
+    pub next: Option<&'a Batch>,
+}
+
+impl Readership<'_> {
+    /// Whether much of the receiver's host is about to read a `value` that comes with some `jobs`.
+    fn is_wide(&self, value: &Bytes, jobs: &[Batch]) -> bool {
+        let reads = |job: &&Batch| job.parts.iter().any(|part| is_same(part, value));
+        let readers = jobs.iter().filter(reads).count();
+        self.seats > 1
+            && ((readers > 1 && 2 * readers >= self.seats) || self.next.filter(reads).is_some())
+    }
+}
+
+fn is_same(one: &Bytes, other: &Bytes) -> bool {
+    std::ptr::eq(&one[..], &other[..])
+}
+
+/// Whether a batch has a value that is worth naming.
+pub fn reads_large_value(batch: &Batch) -> bool {
+    batch.header.has(JOB) && batch.parts.iter().any(|part| part.len() >= LEAST_NAMED)
+}
+
 #[derive(Serialize, Deserialize)]
 enum Part {
-    Enclosed(usize, Option<Name>),
+    Enclosed {
+        size: usize,
+        name: Option<Name>,
+        /// The receiver copies it to its mates, so that it crosses to their host only once.
+        is_shared: bool,
+    },
     Known(Name),
 }
 
@@ -50,8 +84,8 @@ pub struct Values {
 
 impl Values {
     fn find(&mut self, bytes: &Bytes) -> Option<&mut Cached> {
-        let is_same = |value: &&mut Cached| std::ptr::eq(&value.bytes[..], &bytes[..]);
-        self.values.iter_mut().filter(|_| bytes.len() >= LEAST_NAMED).find(is_same)
+        let mut values = self.values.iter_mut().filter(|_| bytes.len() >= LEAST_NAMED);
+        values.find(|value| is_same(&value.bytes, bytes))
     }
 
     fn get(&mut self, name: Name) -> Option<&mut Cached> {
@@ -130,55 +164,47 @@ impl Values {
         Some(value.bytes.clone())
     }
 
-    /// A letter's message and body, for a rank that says it `has` some values.
+    /// The message and body of a letter for a `rank`.
     pub fn pack(
         &mut self,
-        batches: Vec<Batch>,
+        batches: &[Batch],
         rank: usize,
-        has: &[Name],
+        readership: Readership,
     ) -> (Vec<Packed>, Vec<Bytes>) {
         let (mut body, mut length) = (Vec::new(), 0usize);
-        let mut pack = |is_job: bool, bytes: Bytes| {
-            let name = self.find(&bytes).filter(|_| is_job).map(|value| value.name);
-            if let Some(name) =
-                name.filter(|&name| has.contains(&name) || self.give(name, rank).is_none())
+        let mut pack = |is_job: bool, bytes: &Bytes| {
+            let name = self.find(bytes).filter(|_| is_job).map(|value| value.name);
+            if let Some(name) = name
+                .filter(|&name| readership.known.contains(&name) || self.give(name, rank).is_none())
             {
                 return Part::Known(name);
             }
             let (size, padding) = (bytes.len(), length.next_multiple_of(ALIGN) - length);
             length += padding + size;
             body.extend(
-                [Bytes::from_static(&PADDING[..padding]), bytes]
+                [Bytes::from_static(&PADDING[..padding]), bytes.clone()]
                     .into_iter()
                     .filter(|b| !b.is_empty()),
             );
-            Part::Enclosed(size, name)
+            let is_shared = name.is_some() && readership.is_wide(bytes, batches);
+            Part::Enclosed { size, name, is_shared }
         };
-        let packed = batches.into_iter().map(|Batch { header, parts }| {
-            Packed(header, parts.into_iter().map(|part| pack(header.has(JOB), part)).collect())
+        let packed = batches.iter().map(|Batch { header, parts }| {
+            Packed(*header, parts.iter().map(|part| pack(header.has(JOB), part)).collect())
         });
         (packed.collect(), body)
     }
 
-    /// Also gives the values that came with the letter, and how many of its batches read each.
-    pub fn unpack(
-        &mut self,
-        packed: Vec<Packed>,
-        body: Result<Bytes>,
-    ) -> (Vec<Batch>, Vec<(Name, usize)>) {
-        let (mut at, mut new) = (0usize, Vec::<(Name, usize)>::new());
+    /// Also gives the values that this rank should copy to its mates.
+    pub fn unpack(&mut self, packed: Vec<Packed>, body: Result<Bytes>) -> (Vec<Batch>, Vec<Name>) {
+        let (mut at, mut shared) = (0usize, Vec::new());
         let mut unpack = |part| match part {
-            Part::Known(name) => {
-                new.iter_mut()
-                    .filter(|(other, _)| *other == name)
-                    .for_each(|(_, readers)| *readers += 1);
-                Some(self.get(name)?.bytes.clone())
-            }
-            Part::Enclosed(size, name) => {
+            Part::Known(name) => Some(self.get(name)?.bytes.clone()),
+            Part::Enclosed { size, name, is_shared } => {
                 let start = at.next_multiple_of(ALIGN);
                 at = start + size;
                 let bytes = body.as_ref().ok()?.slice(start..at);
-                new.extend(name.map(|name| (name, 1)));
+                shared.extend(name.filter(|_| is_shared));
                 Some(name.map_or(bytes.clone(), |name| self.keep(name, bytes)))
             }
         };
@@ -189,6 +215,6 @@ impl Values {
                 .collect::<Option<Parts>>()
                 .map_or(Batch::lost(header), |parts| Batch { header, parts })
         });
-        (batches.collect(), new)
+        (batches.collect(), shared)
     }
 }

@@ -54,12 +54,11 @@ static int64_t most_that_reached_a_host(void) {
     return most;
 }
 
-/* Two ranks of a host that each take one reader at a time may each fetch it. The lower bound shows
- * that the counting sees the calls that Dole makes. */
+/* The lower bound shows that the counting sees the calls that Dole makes. */
 static void check_the_table_travelled_once(void) {
     CHECK(every_host_has_read());
     CHECK_GE(most_that_reached_a_host(), TABLE * 9 / 10);
-    CHECK_LE(most_that_reached_a_host(), (has_mate(0) ? 2 : 1) * TABLE + TABLE / 10);
+    CHECK_LE(most_that_reached_a_host(), TABLE + TABLE / 10);
 }
 
 static void an_input_of_many_tasks_travels_once(void) {
