@@ -15,9 +15,10 @@ struct Aligned;
 #[global_allocator]
 static ALLOCATOR: Aligned = Aligned;
 
+/// The system's allocator is slower for a block that is smaller than its alignment.
 #[inline]
 fn aligned(layout: Layout) -> Option<Layout> {
-    layout.align_to(ALIGNMENT).ok()
+    Layout::from_size_align(layout.size().max(ALIGNMENT), layout.align().max(ALIGNMENT)).ok()
 }
 
 /// Runs `allocate`, and once more if it fails and room can be made.
@@ -33,7 +34,7 @@ unsafe impl GlobalAlloc for Aligned {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some(whole) = aligned(layout) else { return std::ptr::null_mut() };
-        // SAFETY: the size is the caller's, which is not zero.
+        // SAFETY: the size is not zero.
         let block = noted(layout.size(), || unsafe { System.alloc(whole) });
         // Those of bytes, and hash tables. Advice would make a growing list costly to move.
         let is_fixed = layout.align() == 1 || layout.align() >= ALIGNMENT;
@@ -59,6 +60,7 @@ unsafe impl GlobalAlloc for Aligned {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let size = size.max(ALIGNMENT);
         if Layout::from_size_align(size, ALIGNMENT).is_err() {
             return std::ptr::null_mut();
         }
