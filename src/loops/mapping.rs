@@ -8,9 +8,9 @@ use super::close::run_all;
 use super::delivery::Delivery;
 use super::harvest::Harvest;
 use super::outbox::{Fragment, Keeper};
-use super::run::{Running, SpanEnd};
+use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
-use super::start::{Body, Manner, stretch};
+use super::start::{Body, LONGEST_SPAN, Manner, stretch};
 use crate::balance::Supply;
 use crate::context::Context;
 use crate::error::{Result, try_allocate};
@@ -80,17 +80,32 @@ impl<'a> MapResults<'a> {
         Ok(())
     }
 
-    fn manner(&self, body: Body) -> Manner<'static> {
+    /// The most items that there is room for at once.
+    fn limit(&self) -> u64 {
         let fitting = SCRATCH.checked_div(self.size).filter(|_| self.array.is_none());
-        Manner {
+        fitting.map_or(u64::MAX, |fitting| fitting.max(1) as u64)
+    }
+
+    /// Collective: opens the loop, if there is room for one item.
+    fn start(
+        &mut self,
+        gear: &mut Gear,
+        context: &mut Context,
+        shape: Shape,
+        body: Body,
+        own: Result<()>,
+    ) -> Result<Run> {
+        let own = own.and_then(|()| self.room(&(0..shape.items().min(1))).map(drop));
+        let manner = Manner {
             body,
             wants_results: self.array.is_some(),
-            limit: fitting.map_or(u64::MAX, |fitting| fitting.max(1) as u64),
+            limit: self.limit(),
             lingers: true,
             recorded: (self.size, 0, 0),
             has_outputs: false,
             outputs: "",
-        }
+        };
+        gear.start(context, shape, manner, own, self)
     }
 }
 
@@ -139,11 +154,9 @@ pub fn for_each(
     mut body: impl FnMut(i64, &mut [u8]) -> i32,
 ) -> Result<()> {
     let mut results = MapResults::new(array, shape.size);
-    let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
-    let manner = results.manner(Body::Index);
-    let run = &mut gear.start(context, shape, manner, own, &mut results)?;
+    let run = &mut results.start(gear, context, shape, Body::Index, own)?;
     let stretch = stretch(context, shape.items() / context.team.place().ranks as u64);
-    let most = manner.limit.min(1024);
+    let most = results.limit().min(LONGEST_SPAN);
     run_all(&mut Running { context, gear, run }, &mut results, most, |running, results, items| {
         let Some(room) = room(running, results, &items) else { return };
         let first = shape.index_of(items.start);
@@ -171,8 +184,7 @@ pub fn for_ranges(
     mut body: impl FnMut(i64, i64, &mut [u8]) -> i32,
 ) -> Result<()> {
     let mut results = MapResults::new(array, shape.size);
-    let own = own.and_then(|()| results.room(&(0..shape.items().min(1))).map(drop));
-    let run = &mut gear.start(context, shape, results.manner(Body::Range), own, &mut results)?;
+    let run = &mut results.start(gear, context, shape, Body::Range, own)?;
     run_all(
         &mut Running { context, gear, run },
         &mut results,

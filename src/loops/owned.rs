@@ -17,7 +17,7 @@ use super::outbox::{Fragment, Keeper};
 use super::plan::Plan;
 use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
-use super::start::{Body, header, stretch, stride};
+use super::start::{Body, LONGEST_SPAN, header, stretch, stride};
 use super::terms::Terms;
 use super::tiles::Tiling;
 use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
@@ -314,7 +314,8 @@ pub fn balance(
     takes_ranges: bool,
     mut body: impl FnMut(u64, Buffers) -> i32,
 ) -> Result<()> {
-    let (form, most) = if takes_ranges { (Body::Range, u64::MAX) } else { (Body::Index, 1024) };
+    let (form, most) =
+        if takes_ranges { (Body::Range, u64::MAX) } else { (Body::Index, LONGEST_SPAN) };
     let ((mut run, batches), own) = (open(gear, context, shape, &own, form)?, own?);
     let (&Place { rank, ranks, .. }, items) = (context.team.place(), run.terms().items);
     let stretch = (!takes_ranges).then(|| stretch(context, items / ranks as u64));

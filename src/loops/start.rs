@@ -11,7 +11,7 @@ use super::shape::Shape;
 use super::stride::Stride;
 use super::terms::Terms;
 use super::tiles::{COARSE_TILES, SlowParts, Tiling};
-use crate::balance::Header;
+use crate::balance::{Header, Policy};
 use crate::collective::{Argument, Call};
 use crate::context::Context;
 use crate::error::Result;
@@ -37,6 +37,9 @@ const PER_TILE: u64 = 50 * MICROSECOND;
 const PER_TILE_READ: u64 = 2 * MICROSECOND;
 const PER_JOINED_BYTE: u64 = 100;
 const PER_RANGE: u64 = 10 * MICROSECOND;
+
+/// The most indices between two steps. Even if they are free, the step then costs a percent or two.
+pub const LONGEST_SPAN: u64 = 8192;
 
 /// What a callback gets.
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +83,11 @@ pub fn stride(body: Body, each: u64, limit: u64, took: Option<u64>) -> Stride {
     });
     match body {
         // A callback that turns slow holds up only itself, since the rest goes back at the next look.
-        Body::Index => Stride::new((each / 64).max((each / 4).min(32)).min(1024), limit, false),
+        Body::Index => {
+            let was_brief = took.is_some_and(|took| took < Policy::BURST);
+            let cap = if was_brief { each + 1 } else { (each / 64).max((each / 4).min(32)) };
+            Stride::new(cap.min(LONGEST_SPAN), limit, false)
+        }
         Body::Range => Stride::new(largest_range(each).min(affordable), limit, true)
             .expecting(took.unwrap_or(0) / each.max(1)),
         Body::Block => Stride::new(largest_range(each).min(affordable).min(128), limit, false),
