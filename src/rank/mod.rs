@@ -4,6 +4,7 @@
 mod arrivals;
 mod callback;
 mod front;
+mod inserter;
 mod manager;
 mod paces;
 mod recalls;

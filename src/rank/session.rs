@@ -1,6 +1,7 @@
 //! The program's calls for tasks. `dole_run` and `dole_finish` drive the step, and wait between steps.
 
 use super::callback::{Callbacks, Runner};
+use super::inserter::{Inserter, NewTasks};
 use super::step::{Presence, Rank, Step};
 use super::task::Output;
 use super::telling::Telling;
@@ -8,24 +9,16 @@ use crate::balance::Policy;
 use crate::collective::Call;
 use crate::compose::{Definitions, Id, Kind, RawRule};
 use crate::context::Context;
-use crate::error::{Error, Result, Status, fail, try_allocate_bytes};
+use crate::error::{Error, Result, Status, fail};
 use crate::options::Options;
 use crate::owner::{Scene, Yielded};
 use crate::pulse::LONG_CALLBACK;
 use crate::resume::Stopped;
 use crate::team::{self, Team, Vote};
 use crate::time::MILLISECOND;
-use crate::transport::{Patience, Place, Region, Tag, huge_block};
+use crate::transport::{Patience, Place, Region, Tag};
 
 const HAS_BAD_NEWS: u64 = 2;
-/// A stream of insertions takes a full step this often: oftener in a graph, where other ranks get
-/// nothing new until the manager has seen what ended.
-const INSERTIONS_PER_STEP: Id = 256;
-const INSERTIONS_PER_GRAPH_STEP: Id = 16;
-/// Other ranks start on the first of many inputs while the rest are copied, so many bytes at a time.
-const COPIED_AT_ONCE: usize = 512 << 10;
-/// Many inputs are kept in blocks of this size, so that results can reuse those that are done with.
-const BLOCK: usize = 8 << 20;
 /// A call of `dole_run` leaves no more than this much time's results unwritten.
 const JOURNAL_LAG: u64 = 20 * MILLISECOND;
 /// Looking for a deadlock takes a pass over an owner's tasks, so a rank first waits this long.
@@ -41,12 +34,12 @@ pub struct Target {
 
 pub struct Tasks {
     rank: Rank,
+    inserter: Inserter,
     output: Output,
     buffer: Vec<u8>,
     telling: Telling,
     was_ignored: bool,
     journal_written_at: u64,
-    last_tick: u64,
 }
 
 /// One call of `dole_run` or `dole_finish`.
@@ -68,12 +61,12 @@ impl Tasks {
     pub fn new(region: &mut Region, options: &Options, place: &Place) -> Tasks {
         Tasks {
             rank: Rank::new(region, options, place),
+            inserter: Inserter::default(),
             output: Output::default(),
             buffer: Vec::new(),
             telling: Telling::default(),
             was_ignored: false,
             journal_written_at: 0,
-            last_tick: 0,
         }
     }
 
@@ -87,89 +80,7 @@ impl Tasks {
         count: u64,
         rules: &[RawRule],
     ) -> Result<Id> {
-        let (owner, team) = (self.rank.owner(), scene.team());
-        let id = owner.ledger().next_id();
-        let plain = scene
-            .definitions
-            .callback(kind)
-            .filter(|_| rules.is_empty() && scene.journal().is_none());
-        let was_quick = count == 1
-            && plain
-                .is_some_and(|callback| owner.intake().insert_plain(scene, callback, kind, inputs));
-        // Very short tasks go in batches.
-        if was_quick
-            && id % INSERTIONS_PER_STEP != 0
-            && self.rank.has_very_short_tasks()
-            && !self.rank.is_stopped(scene)
-        {
-            let tick = team.link().tick();
-            if std::mem::replace(&mut self.last_tick, tick) == tick {
-                return Ok(id);
-            }
-            self.last_tick = 0;
-        }
-        self.rank.enter(team);
-        if !was_quick {
-            self.insert_slowly(scene, plain, kind, inputs, count, rules)?;
-        }
-        let tick = team.link().tick();
-        let is_due = std::mem::replace(&mut self.last_tick, tick) != tick
-            || count > 1
-            || id
-                % if self.rank.owner().has_graph() {
-                    INSERTIONS_PER_GRAPH_STEP
-                } else {
-                    INSERTIONS_PER_STEP
-                }
-                == 0;
-        self.pass(scene, is_due);
-        Ok(id)
-    }
-
-    fn insert_slowly(
-        &mut self,
-        scene: Scene,
-        plain: Option<u32>,
-        kind: Kind,
-        mut inputs: &[u8],
-        count: u64,
-        rules: &[RawRule],
-    ) -> Result<()> {
-        self.rank.settle(scene);
-        self.rank.owner().intake().check_insertion(scene, kind, inputs.len(), count, rules)?;
-        let Some(size) = inputs.len().checked_div(count as usize) else { return Ok(()) };
-        let Some(callback) = plain else {
-            return self.rank.owner().intake().insert_each(scene, kind, inputs, count, rules);
-        };
-        let fitting = |bytes: usize| bytes.checked_div(size).map_or(count, |n| n.max(1) as u64);
-        let (per_block, per_part) = (fitting(BLOCK), fitting(COPIED_AT_ONCE));
-        let room = if count > per_block { huge_block } else { try_allocate_bytes };
-        let allocate = |n| room(n as usize * size).map(|copy| (n, copy));
-        let blocks: Result<Vec<_>> = pieces(count, per_block).map(allocate).collect();
-        for (count, mut copy) in blocks? {
-            for part in pieces(count, per_part) {
-                copy.extend_from_slice(inputs.split_off(..part as usize * size).expect("counted"));
-                self.rank.owner().intake().insert_batch(
-                    scene,
-                    callback,
-                    kind,
-                    copy.split().freeze(),
-                    part,
-                );
-                if !inputs.is_empty() {
-                    self.pass(scene, true);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Lets other ranks start while the program goes on. Unless it is `due`, it takes nothing in.
-    fn pass(&mut self, scene: Scene, is_due: bool) {
-        self.rank.pass(scene, is_due);
-        if is_due {
-            self.rank.leave_work_behind(scene);
-        }
+        self.inserter.insert(&mut self.rank, scene, NewTasks { kind, inputs, count, rules })
     }
 
     pub fn cancel(&mut self, scene: Scene, id: Id) -> Result<()> {
@@ -486,11 +397,6 @@ impl Tasks {
             _ = team.pause(&mut patience);
         }
     }
-}
-
-/// Cuts a `count` into pieces of the `most`, and a remainder.
-fn pieces(count: u64, most: u64) -> impl Iterator<Item = u64> {
-    (0..count.div_ceil(most)).map(move |n| most.min(count - n * most))
 }
 
 /// Of the managers' errors, by rank.
