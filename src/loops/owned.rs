@@ -18,7 +18,7 @@ use super::plan::Plan;
 use super::run::{Run, Running, SpanEnd};
 use super::shape::Shape;
 use super::start::{Body, LONGEST_SPAN, header, stretch, stride};
-use super::terms::Terms;
+use super::terms::{Ownership, Terms};
 use super::tiles::Tiling;
 use crate::balance::{AT_HOME, Arrival, Batch, Header, Record, Returns, Sort, Supply};
 use crate::collective::{Argument, Call};
@@ -287,7 +287,10 @@ fn open(
         is_journalled: false,
         has_pulses: options.progress,
         worker: Some(place.rank as u64),
-        owned: Some((freight as u64, (flags & HAS_NONE != 0 || was_helped) && count > 1)),
+        owned: Some(Ownership {
+            freight: freight as u64,
+            is_awaited: (flags & HAS_NONE != 0 || was_helped) && count > 1,
+        }),
         lingers: true,
         items,
         tiling: Tiling::default(),

@@ -15,7 +15,7 @@ use super::history::Past;
 use super::plan::Plan;
 use super::records::Records;
 use super::stride::Stride;
-use super::terms::Terms;
+use super::terms::{Ownership, Terms};
 use super::tiles::SlowParts;
 use crate::balance::{Batch, End, Giving, Header, LOST, Lookout, Policy};
 use crate::context::Context;
@@ -76,8 +76,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(terms: Terms, plan: Plan, stride: Stride, progress: Option<Progress>) -> Run {
-        let is_awaited = terms.owned.is_some_and(|(_, is_awaited)| is_awaited);
-        let holds_for = if is_awaited { Policy::awaiting_wishes(stride.each()) } else { 0 };
+        let holds_for = if terms.is_awaited() { Policy::awaiting_wishes(stride.each()) } else { 0 };
         Run {
             now: terms.began,
             holds_until: terms.began + holds_for,
@@ -182,7 +181,7 @@ impl Running<'_> {
                 && !run.is_astray
                 && self.gear.balancer.may_take_work(),
             least: run.stride.width(),
-            freight: Some(run.terms.owned.map_or(0, |(bytes, _)| bytes)),
+            freight: Some(run.terms.owned.map_or(0, |owned| owned.freight)),
         }
     }
 
@@ -268,7 +267,7 @@ impl Running<'_> {
             run.stride.foresee(Some(last_cost));
             run.foreseen = last_cost;
             run.lookout.hasten();
-            if run.terms.owned.is_some_and(|(_, is_awaited)| is_awaited) {
+            if run.terms.is_awaited() {
                 run.holds_until = run.now + Policy::awaiting_wishes(Some(last_cost));
             }
         }
@@ -294,8 +293,8 @@ impl Running<'_> {
 
     fn publish(&mut self, work: &mut impl Harvest) {
         // Publishing an owned item copies it, which pays only if some rank may come for it.
-        let is_wanted = |(_, unasked)| {
-            (unasked || self.gear.balancer.has_demand()) && self.policy().is_worth_moving()
+        let is_wanted = |owned: Ownership| {
+            (owned.is_awaited || self.gear.balancer.has_demand()) && self.policy().is_worth_moving()
         };
         if self.run.terms.owned.is_none_or(is_wanted) {
             self.gear.balancer.queue().publish(u64::MAX, |batch| work.load(batch));
