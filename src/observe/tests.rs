@@ -22,13 +22,13 @@ fn rank(lengths: &[u64], scheduling: u64, inside: u64) -> Vec<u8> {
     recorder.encode()
 }
 
-struct Outputs {
+struct Printed {
     text: String,
     report: Value,
     spans: Vec<Value>,
 }
 
-fn outputs(name: &str, ranks: &[Vec<u8>]) -> Outputs {
+fn outputs(name: &str, ranks: &[Vec<u8>]) -> Printed {
     let kind_names = &[name.to_owned()];
     let run = Observed {
         kind_names,
@@ -48,7 +48,7 @@ fn outputs(name: &str, ranks: &[Vec<u8>]) -> Outputs {
     let Value::Array(mut spans) = parsed(write_trace)["traceEvents"].take() else { panic!() };
     assert_eq!(spans.iter().filter(|event| event["name"] == "thread_name").count(), ranks.len());
     spans.retain(|event| event["ph"] == "X");
-    Outputs { text: report_text(&run), report: parsed(write_report), spans }
+    Printed { text: report_text(&run), report: parsed(write_report), spans }
 }
 
 fn assert_plain(text: &str) {
@@ -59,7 +59,7 @@ fn assert_plain(text: &str) {
 #[test]
 fn the_report_adds_up() {
     let ranks = [rank(&[400 * MS, 100 * MS], 50 * MS, SECOND), rank(&[MS; 300], 0, SECOND)];
-    let Outputs { text, report, spans } = outputs("solve", &ranks);
+    let Printed { text, report, spans } = outputs("solve", &ranks);
     let expected = "\
 Dole report: 2 ranks on 1 host, 1.00 s
   efficiency  40.0% (scheduling 2.5%, idle 57.5%)
@@ -112,7 +112,7 @@ fn advice_names_the_cause() {
 #[test]
 fn many_ranks_are_summarised_in_the_text_and_whole_in_the_json() {
     let ranks = Vec::from_iter((1..=999).rev().map(|n| rank(&[n * MS], 0, SECOND)));
-    let Outputs { text, report, .. } = outputs("solve", &ranks);
+    let Printed { text, report, .. } = outputs("solve", &ranks);
     let table = "  least        1.00 ms        0 ns     1.00 ms
   median        500 ms        0 ns      500 ms
   most          999 ms        0 ns      999 ms
@@ -124,7 +124,7 @@ fn many_ranks_are_summarised_in_the_text_and_whole_in_the_json() {
 
 #[test]
 fn a_run_with_no_work_has_a_report_and_a_trace() {
-    let Outputs { text, report, spans } = outputs("unused", &[Recorder::new().encode(), vec![]]);
+    let Printed { text, report, spans } = outputs("unused", &[Recorder::new().encode(), vec![]]);
     assert!(text.contains("efficiency  0.0%") && !text.contains("NaN"), "{text}");
     assert_eq!((&report["efficiency"], &report["advice"]), (&json!(0.0), &Value::Null));
     assert!(spans.is_empty());
@@ -135,7 +135,7 @@ fn users_words_stay_text_in_every_output() {
     let mut recorder = Recorder::new();
     recorder.set_tracing(true);
     recorder.span(Label::Kind(0), 0, 1, 0, MS, Some(HOSTILE));
-    let Outputs { text, report, spans } = outputs(HOSTILE, &[recorder.encode()]);
+    let Printed { text, report, spans } = outputs(HOSTILE, &[recorder.encode()]);
     assert_eq!(text.lines().count(), 8);
     text.split('\n').for_each(assert_plain);
     assert!(text.contains(r#"a"}],\ %s%n {0}\n\r\t\0\u{1b}[2J"#) && text.contains('é'), "{text}");
@@ -177,7 +177,7 @@ fn a_long_trace_grows_coarser_and_keeps_totals_failures_and_long_callbacks() {
 fn nothing_is_traced_unless_asked() {
     let mut recorder = Recorder::new();
     recorder.span(Label::Loop(3), -5, 10, 0, MS, None);
-    let Outputs { text, spans, .. } = outputs("unused", &[recorder.encode()]);
+    let Printed { text, spans, .. } = outputs("unused", &[recorder.encode()]);
     assert!(spans.is_empty() && text.contains("loop 3, 10 indices from -5"), "{text}");
 }
 
@@ -322,7 +322,7 @@ fn imbalance_is_taken_call_by_call_in_bounded_memory() {
         recorder.encode()
     });
     assert!(ranks[0].len() < 150_000, "{} bytes", ranks[0].len());
-    let Outputs { text, report, .. } = outputs("unused", &ranks);
+    let Printed { text, report, .. } = outputs("unused", &ranks);
     assert!(
         text.contains("30000 of 240000 items (12.5%); imbalance 1.50 before, 1.00 after"),
         "{text}"

@@ -3,20 +3,20 @@
 use bytes::Bytes;
 
 use super::Setup;
-use crate::compose::tests::program::{Call, Program, Style};
+use crate::compose::tests::program::{ModelCall, ModelProgram, Style};
 use crate::compose::{Outcome, Report};
 use crate::dice::{Dice, for_each_seed};
 use crate::error::Status;
 use crate::rank::Task;
 use crate::transport::simulated::Process;
 
-fn perform(program: &Program, process: &Process, callback: u32, task: &mut Task) -> i32 {
-    let call = Call {
+fn perform(program: &ModelProgram, process: &Process, callback: u32, task: &mut Task) -> i32 {
+    let call = ModelCall {
         input: Bytes::copy_from_slice(task.inputs.own),
         inputs: task.inputs.others.iter().map(|input| Bytes::copy_from_slice(input)).collect(),
         index: task.inputs.index,
         error: task.inputs.error,
-        ..Call::default()
+        ..ModelCall::default()
     };
     process.work(100 << (3 * (callback % 5)));
     match program.call(program.callbacks[callback as usize], &call) {
@@ -55,7 +55,7 @@ fn random_programs_give_what_the_interpreter_does() {
         let style = Style { ranks: setup.ranks(), may_deadlock, sees_placement: false };
         let ends = setup.run(move |player| {
             let ((program, definitions), process) =
-                (Program::new(seed, style), player.process.clone());
+                (ModelProgram::new(seed, style), player.process.clone());
             let (dice, mut cancelled) = (&mut Dice::new(seed + player.rank() as u64), Vec::new());
             let mut callback =
                 |callback, task: &mut Task| perform(&program, &process, callback, task);
@@ -65,7 +65,7 @@ fn random_programs_give_what_the_interpreter_does() {
                 player
                     .insert(
                         program.kinds[insertion.node],
-                        &Program::input(id, &[]),
+                        &ModelProgram::input(id, &[]),
                         1,
                         &insertion.rules,
                     )
@@ -90,7 +90,7 @@ fn random_programs_give_what_the_interpreter_does() {
             }));
             (status, Vec::from_iter(results.into_iter().map(|result| result.2)), cancelled)
         });
-        let (status, program) = (ends[0].0, Program::new(seed, style).0);
+        let (status, program) = (ends[0].0, ModelProgram::new(seed, style).0);
         let failed =
             ends.iter().flat_map(|end| &end.1).any(|outcome| matches!(outcome, Outcome::Failed(_)));
         let deadlocked = may_deadlock && status == Some(Status::Deadlock);

@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 
-use super::program::{Call, Launch, Node, Program};
+use super::program::{Launch, ModelCall, ModelNode, ModelProgram};
 use crate::compose::rules::{AFTER, INPUT, ON_RANK, PRIORITY, RANKS};
 use crate::compose::{Outcome, RawRule, Report};
 
@@ -14,10 +14,10 @@ type Possible = Outcome<(Bytes, Vec<Bytes>)>;
 const MOST_WAYS: usize = 200;
 
 struct Interpreter<'a> {
-    program: &'a Program,
+    program: &'a ModelProgram,
 }
 
-impl Program {
+impl ModelProgram {
     /// Panics unless each insertion's outcome is a right one. Returns how many it could judge.
     pub fn judge(&self, outcomes: &[Outcome], interrupted: impl Fn(usize) -> bool) -> usize {
         assert_eq!(outcomes.len(), self.insertions.len());
@@ -26,8 +26,9 @@ impl Program {
         let mut judged = 0;
         for (id, (insertion, outcome)) in self.insertions.iter().zip(outcomes).enumerate() {
             let interpreter = Interpreter { program: self };
-            let input = Program::input(id, &[]);
-            let call = Call { input, index: -1, placement: (0, None, 1), ..Call::default() };
+            let input = ModelProgram::input(id, &[]);
+            let call =
+                ModelCall { input, index: -1, placement: (0, None, 1), ..ModelCall::default() };
             let Some(ways) = interpreter.launch(insertion, call, &earlier) else { continue };
             let mut right: Vec<Outcome> = ways.into_iter().map(|way| way.map(|v| v.0)).collect();
             // An interruption may cancel the whole, but never change its answer.
@@ -40,7 +41,12 @@ impl Program {
 }
 
 impl Interpreter<'_> {
-    fn launch(&self, what: &Launch, mut call: Call, earlier: &[Possible]) -> Option<Vec<Possible>> {
+    fn launch(
+        &self,
+        what: &Launch,
+        mut call: ModelCall,
+        earlier: &[Possible],
+    ) -> Option<Vec<Possible>> {
         call.inputs.clear();
         for rule in what.rules.iter().filter(|rule| [AFTER, INPUT].contains(&rule.type_)) {
             match &earlier[rule.value as usize] {
@@ -54,57 +60,59 @@ impl Interpreter<'_> {
         self.run(what.node, &placed(call, &what.rules))
     }
 
-    fn run(&self, node: usize, call: &Call) -> Option<Vec<Possible>> {
+    fn run(&self, node: usize, call: &ModelCall) -> Option<Vec<Possible>> {
         let ways = match &self.program.nodes[node] {
-            Node::Leaf { .. } | Node::Spawner { .. } => self.callback(node, call)?,
-            Node::Then(steps) => {
+            ModelNode::Leaf { .. } | ModelNode::Spawner { .. } => self.callback(node, call)?,
+            ModelNode::Then(steps) => {
                 let mut ways = self.run(steps[0], call)?;
                 for &step in &steps[1..] {
                     ways = branch(ways, |way| match way {
                         Outcome::Value((input, inputs)) => {
-                            self.run(step, &Call { input, inputs, ..call.clone() })
+                            self.run(step, &ModelCall { input, inputs, ..call.clone() })
                         }
                         other => Some(vec![other]),
                     })?;
                 }
                 ways
             }
-            Node::WhenAll(parts) => {
+            ModelNode::WhenAll(parts) => {
                 let worlds = worlds(parts.len(), |n, _| self.run(parts[n], call))?;
                 branch(worlds, |world| Some(when_all(&world, &world)))?
             }
-            Node::Bulk(part, count) => {
-                let copy = |n| self.run(*part, &Call { index: n as i64, ..call.clone() });
+            ModelNode::Bulk(part, count) => {
+                let copy = |n| self.run(*part, &ModelCall { index: n as i64, ..call.clone() });
                 let worlds = worlds(*count as usize, |n, _| copy(n))?;
                 branch(worlds, |world| Some(when_all(&world, &world)))?
             }
-            Node::WhenAny(parts) => {
+            ModelNode::WhenAny(parts) => {
                 branch(worlds(parts.len(), |n, _| self.run(parts[n], call))?, |world| {
                     let values = world.iter().filter(|way| matches!(way, Outcome::Value(_)));
                     let values: Vec<Possible> = values.cloned().collect();
                     Some(if values.is_empty() { vec![world[0].clone()] } else { values })
                 })?
             }
-            Node::UponError(body, handler) => branch(self.run(*body, call)?, |way| match way {
-                Outcome::Failed(why) => {
-                    self.run(*handler, &Call { error: why.code, ..call.clone() })
-                }
-                other => Some(vec![other]),
-            })?,
-            Node::Constrain(body, rules) => self.run(*body, &placed(call.clone(), rules))?,
+            ModelNode::UponError(body, handler) => {
+                branch(self.run(*body, call)?, |way| match way {
+                    Outcome::Failed(why) => {
+                        self.run(*handler, &ModelCall { error: why.code, ..call.clone() })
+                    }
+                    other => Some(vec![other]),
+                })?
+            }
+            ModelNode::Constrain(body, rules) => self.run(*body, &placed(call.clone(), rules))?,
         };
         Some(ways)
     }
 
-    fn callback(&self, node: usize, call: &Call) -> Option<Vec<Possible>> {
+    fn callback(&self, node: usize, call: &ModelCall) -> Option<Vec<Possible>> {
         let (result, spawned) = match self.program.call(node, call) {
             Report::Joined(_) | Report::Declined => unreachable!("only engines say so"),
             Report::Ended(outcome) => return Some(vec![outcome.map(|bytes| (bytes, vec![]))]),
             Report::Spawned { result, children } => (result, children),
         };
-        let Node::Spawner { children, .. } = &self.program.nodes[node] else { unreachable!() };
+        let ModelNode::Spawner { children, .. } = &self.program.nodes[node] else { unreachable!() };
         let worlds = worlds(children.len(), |n, siblings| {
-            let call = Call { input: spawned[n].input.clone(), ..call.clone() };
+            let call = ModelCall { input: spawned[n].input.clone(), ..call.clone() };
             self.launch(&children[n], call, siblings)
         })?;
         branch(worlds, |world| {
@@ -166,7 +174,7 @@ fn branch<A, B: PartialEq>(ways: Vec<A>, next: impl Fn(A) -> Option<Vec<B>>) -> 
     Some(all)
 }
 
-fn placed(mut call: Call, rules: &[RawRule]) -> Call {
+fn placed(mut call: ModelCall, rules: &[RawRule]) -> ModelCall {
     for rule in rules {
         match rule.type_ {
             PRIORITY => call.placement.0 = rule.value,

@@ -12,7 +12,7 @@ use crate::error::Status;
 
 /// Parts are indices of earlier nodes.
 #[derive(Clone, Debug)]
-pub enum Node {
+pub enum ModelNode {
     /// Gives a value that depends on all it was told; for one in `moody` it fails, and as often
     /// drops.
     Leaf {
@@ -39,7 +39,7 @@ pub struct Launch {
 
 /// All that a callback can see.
 #[derive(Clone, Debug, Default)]
-pub struct Call {
+pub struct ModelCall {
     pub input: Bytes,
     pub inputs: Vec<Bytes>,
     pub index: i64,
@@ -62,9 +62,9 @@ const PLACES: [i64; 5] = [1, 2, 1, 2, i64::MAX];
 const ORDERED: usize = 2;
 
 #[derive(Debug)]
-pub struct Program {
+pub struct ModelProgram {
     pub style: Style,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ModelNode>,
     /// Their ids count from 0.
     pub insertions: Vec<Launch>,
     pub kinds: Vec<Kind>,
@@ -73,7 +73,7 @@ pub struct Program {
     serializers: Vec<i64>,
 }
 
-impl Program {
+impl ModelProgram {
     /// The same seed and style give the same program and definitions.
     pub fn new(seed: u64, style: Style) -> (Self, Definitions) {
         let mut definitions = Definitions::new(style.ranks);
@@ -108,14 +108,14 @@ impl Program {
         [&[number as u8], of_parent].concat().into()
     }
 
-    pub fn call(&self, node: usize, call: &Call) -> Report {
-        let Call { input, inputs, index, error, placement } = call;
+    pub fn call(&self, node: usize, call: &ModelCall) -> Report {
+        let ModelCall { input, inputs, index, error, placement } = call;
         let placement = self.style.sees_placement.then_some(placement);
         let seen = format!("{input:?} {inputs:?} {index} {error} {placement:?}");
         let hash = xxh3_64_with_seed(seen.as_bytes(), node as u64);
         let value = Bytes::copy_from_slice(&hash.to_be_bytes()[..(hash >> 8) as usize % 6]);
         match &self.nodes[node] {
-            Node::Leaf { moody } => Report::Ended(match hash % moody {
+            ModelNode::Leaf { moody } => Report::Ended(match hash % moody {
                 0 => Outcome::Failed(Box::new(JobFailure {
                     status: Status::Task,
                     code: 1 + (hash >> 48) as i32,
@@ -124,7 +124,7 @@ impl Program {
                 1 => Outcome::Dropped,
                 _ => Outcome::Value(value),
             }),
-            Node::Spawner { has_result, children } => {
+            ModelNode::Spawner { has_result, children } => {
                 let child = |(number, Launch { node, rules }): (usize, &Launch)| Child {
                     kind: self.kinds[*node],
                     input: Self::input(number, &value),
@@ -140,16 +140,18 @@ impl Program {
     fn define(&mut self, node: usize, into: &mut Definitions) -> crate::error::Result<Kind> {
         let kinds = |parts: &[usize]| parts.iter().map(|&p| self.kinds[p]).collect::<Vec<_>>();
         match &self.nodes[node] {
-            Node::Leaf { .. } | Node::Spawner { .. } => {
+            ModelNode::Leaf { .. } | ModelNode::Spawner { .. } => {
                 self.callbacks.push(node);
                 into.register(&format!("node {node}"))
             }
-            Node::Then(steps) => into.then(&kinds(steps)),
-            Node::WhenAll(parts) => into.when_all(&kinds(parts)),
-            Node::WhenAny(parts) => into.when_any(&kinds(parts)),
-            Node::Bulk(part, count) => into.bulk(self.kinds[*part], *count),
-            Node::UponError(body, then) => into.upon_error(self.kinds[*body], self.kinds[*then]),
-            Node::Constrain(body, rules) => into.constrain(self.kinds[*body], rules),
+            ModelNode::Then(steps) => into.then(&kinds(steps)),
+            ModelNode::WhenAll(parts) => into.when_all(&kinds(parts)),
+            ModelNode::WhenAny(parts) => into.when_any(&kinds(parts)),
+            ModelNode::Bulk(part, count) => into.bulk(self.kinds[*part], *count),
+            ModelNode::UponError(body, then) => {
+                into.upon_error(self.kinds[*body], self.kinds[*then])
+            }
+            ModelNode::Constrain(body, rules) => into.constrain(self.kinds[*body], rules),
         }
     }
 
@@ -160,20 +162,20 @@ impl Program {
             (0..count).map(|_| self.node(dice, depth - 1, free)).collect()
         };
         let node = match if depth == 0 { 0 } else { dice.below(12) } {
-            0 => Node::Leaf { moody: [3, 12, 100, 1000][dice.below(4)] },
-            1 | 2 => Node::Then(parts(dice, count)),
-            3 | 4 => Node::WhenAll(parts(dice, count)),
-            5 => Node::WhenAny(parts(dice, count)),
-            6 => Node::Bulk(parts(dice, 1)[0], dice.below(4) as i64),
-            7 => Node::UponError(parts(dice, 1)[0], parts(dice, 1)[0]),
+            0 => ModelNode::Leaf { moody: [3, 12, 100, 1000][dice.below(4)] },
+            1 | 2 => ModelNode::Then(parts(dice, count)),
+            3 | 4 => ModelNode::WhenAll(parts(dice, count)),
+            5 => ModelNode::WhenAny(parts(dice, count)),
+            6 => ModelNode::Bulk(parts(dice, 1)[0], dice.below(4) as i64),
+            7 => ModelNode::UponError(parts(dice, 1)[0], parts(dice, 1)[0]),
             8 | 9 => {
                 let Launch { node, rules } = self.launch(dice, 0, depth - 1, free);
-                Node::Constrain(node, rules)
+                ModelNode::Constrain(node, rules)
             }
             _ => {
                 let free = free.max(ORDERED);
                 let children = (0..count).map(|n| self.launch(dice, n, depth - 1, free)).collect();
-                Node::Spawner { has_result: dice.one_in(2), children }
+                ModelNode::Spawner { has_result: dice.one_in(2), children }
             }
         };
         self.nodes.push(node);

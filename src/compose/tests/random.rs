@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::program::{Call, Launch, Program, Style};
+use super::program::{Launch, ModelCall, ModelProgram, Style};
 use crate::compose::rules::{AFTER, EXCLUSIVE, IN_ORDER, INPUT, NOT_WITH, SHARED};
 use crate::compose::{Definitions, Earlier, Engine, Id, Job, Outcome, Pick, Report};
 use crate::dice::{Dice, for_each_seed};
 
-struct Run {
-    program: Program,
+struct EngineRun {
+    program: ModelProgram,
     definitions: Definitions,
     engine: Engine,
     running: Vec<Job>,
@@ -21,7 +21,7 @@ struct Run {
     deadlocks: usize,
 }
 
-impl Run {
+impl EngineRun {
     fn insert(&mut self) {
         let id = self.outcomes.len();
         let Launch { node, rules } = &self.program.insertions[id];
@@ -36,7 +36,7 @@ impl Run {
             Some(Outcome::Value(bytes)) => Earlier::Succeeded(Some(bytes.clone())),
             Some(_) => Earlier::Unsuccessful { yielded: false },
         };
-        let input = Program::input(id, &[]);
+        let input = ModelProgram::input(id, &[]);
         self.engine.insert(&self.definitions, id as Id, kind, input, rules, &mut earlier).unwrap();
     }
 
@@ -87,7 +87,7 @@ impl Run {
         assert!(job.holds_serializer || !holds);
         let placement = (job.heritage.priority, job.heritage.on_rank, job.heritage.ranks);
         let Job { input, heritage: crate::compose::Heritage { index, error, .. }, .. } = job;
-        let call = Call { input, inputs: job.inputs.to_vec(), index, error, placement };
+        let call = ModelCall { input, inputs: job.inputs.to_vec(), index, error, placement };
         let report = match self.recalled.remove(&job.ticket) && dice.one_in(2) {
             true => Report::Ended(Outcome::Cancelled),
             false => self.program.call(self.program.callbacks[job.callback as usize], &call),
@@ -97,8 +97,8 @@ impl Run {
 
     fn complete_plain(&mut self, id: usize) {
         let node = self.program.insertions[id].node;
-        let input = Program::input(id, &[]);
-        let call = Call { input, index: -1, placement: (0, None, 1), ..Call::default() };
+        let input = ModelProgram::input(id, &[]);
+        let call = ModelCall { input, index: -1, placement: (0, None, 1), ..ModelCall::default() };
         let adopted = self.engine.adopted_in(id as Id..id as Id + 1).is_some();
         assert!(!self.engine.owns(id as Id));
         match self.program.call(node, &call) {
@@ -173,9 +173,9 @@ fn run_all(seeds: std::ops::Range<u64>, may_deadlock: bool, cancels: bool) -> us
     let (mut inserted, mut judged, mut deadlocks) = (0, 0, 0);
     for_each_seed(seeds, |seed| {
         let style = Style { ranks: 3, sees_placement: true, may_deadlock };
-        let (program, definitions) = Program::new(seed, style);
+        let (program, definitions) = ModelProgram::new(seed, style);
         let count = program.insertions.len();
-        let mut run = Run {
+        let mut run = EngineRun {
             program,
             definitions,
             engine: Engine::new(crate::compose::Reach::Arbiter),

@@ -46,7 +46,7 @@ fn explore(model: Model, flaw: Option<Flaw>) -> BTreeSet<Flaw> {
     builder.preemption_bound = Some(2);
     builder.check(move || {
         let (words, plain, bytes) = Default::default();
-        let contents = Contents { words, plain, bytes, flaw, possible: Arc::clone(&noted) };
+        let contents = Cells { words, plain, bytes, flaw, possible: Arc::clone(&noted) };
         model(Watched { contents: Rc::new(contents), room: usize::MAX });
     });
     possible.lock().unwrap().clone()
@@ -82,7 +82,7 @@ struct Word {
     latest: Cell<u64>,
 }
 
-struct Contents {
+struct Cells {
     words: Pool<Word>,
     /// These stand for the plain bytes, which the one real thread can keep anywhere.
     plain: Pool<UnsafeCell<()>>,
@@ -93,7 +93,7 @@ struct Contents {
 
 #[derive(Clone)]
 pub struct Watched {
-    contents: Rc<Contents>,
+    contents: Rc<Cells>,
     room: usize,
 }
 

@@ -11,7 +11,7 @@ use crate::journal::format::{Head, Version, foot};
 const MARK: usize = 29;
 
 /// The records that lie wholly within the first so many bytes of a file.
-fn whole_records(file: &[u8]) -> impl Fn(usize) -> Vec<Record> + use<> {
+fn whole_records(file: &[u8]) -> impl Fn(usize) -> Vec<JournalRecord> + use<> {
     let all = read_with_ends(folder_with(file).path()).unwrap();
     move |length| {
         all.iter()

@@ -27,7 +27,7 @@ fn version_1_is_read_whole() {
     assert!(endings.eq([Some(&b"first"[..]), None, Some(b""), Some(&[0; 9])]));
 }
 
-fn index_of(records: &[Record]) -> Arc<Index> {
+fn index_of(records: &[JournalRecord]) -> Arc<Index> {
     let folder = tempdir().unwrap();
     write_records(&mut open(folder.path()).unwrap(), records);
     open(folder.path()).unwrap().index()
@@ -62,7 +62,7 @@ fn the_widest_range_is_ordinary() {
     assert_eq!(index.loops_of(&form)[0].pieces[0].items, u64::MAX - 2..u64::MAX);
 }
 
-fn sized(size: usize) -> Record {
+fn sized(size: usize) -> JournalRecord {
     let form = LoopForm { gathered: size as u64, ..MAP };
     let mut bytes = Vec::from_iter(0..251).repeat(size.div_ceil(251));
     bytes.truncate(size);

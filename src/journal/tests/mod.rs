@@ -21,19 +21,25 @@ const MAP: LoopForm = LoopForm { begin: -3, end: 17, grain: 1, gathered: 2, join
 const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/records-v1/000001.journal");
 const VERSION_2: &[u8] = include_bytes!("../../../tests/fixtures/records-v2/000001.journal");
 
-type Record = (Subject, Vec<u8>);
+type JournalRecord = (Subject, Vec<u8>);
 
 fn program() -> Program {
     Program { executable: NAME, arguments: b"-n\x0040\0".to_vec() }
 }
 
-fn piece(series: Series, name: u128, form: LoopForm, items: Range<u64>, bytes: &[u8]) -> Record {
+fn piece(
+    series: Series,
+    name: u128,
+    form: LoopForm,
+    items: Range<u64>,
+    bytes: &[u8],
+) -> JournalRecord {
     (Subject::Piece { series, name: LoopName(name), form, items }, bytes.to_vec())
 }
 
 /// What `VERSION_2` holds between its program and its mark: every type of record, with users'
 /// bytes that look like an end mark and like a crash's zeros.
-fn sample() -> Vec<Record> {
+fn sample() -> Vec<JournalRecord> {
     let (older, newer) = (Series(1 << 32 | 7), Series(2 << 32 | 9));
     let both = LoopForm { begin: 0, end: 7, grain: 2, gathered: 1, joined: 8 };
     let ending = |n: u64, rerun, bytes: &[u8]| {
@@ -68,13 +74,13 @@ fn open(folder: &Path) -> Result<Journal> {
     open_in(Folder::open(folder)?)
 }
 
-fn write_records(journal: &mut Journal, records: &[Record]) {
+fn write_records(journal: &mut Journal, records: &[JournalRecord]) {
     records.iter().for_each(|(subject, bytes)| journal.record(subject, bytes));
     journal.flush().unwrap();
 }
 
 /// A folder's results and verdicts, each with where it ends, in the order of its files.
-fn read_with_ends(folder: &Path) -> Result<Vec<(Record, u64)>> {
+fn read_with_ends(folder: &Path) -> Result<Vec<(JournalRecord, u64)>> {
     let (mut records, mut reader) = (Vec::new(), Reader::new(folder));
     for file in Folder::open(folder)?.files()? {
         scan::scan(folder, file, |subject, location| {
@@ -90,7 +96,7 @@ fn read_with_ends(folder: &Path) -> Result<Vec<(Record, u64)>> {
     Ok(records)
 }
 
-fn read_records(folder: &Path) -> Result<Vec<Record>> {
+fn read_records(folder: &Path) -> Result<Vec<JournalRecord>> {
     Ok(read_with_ends(folder)?.into_iter().map(|(record, _)| record).collect())
 }
 

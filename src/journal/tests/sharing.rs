@@ -19,7 +19,7 @@ fn add(journal: &mut Journal, number: u128) {
     write_records(journal, &[numbered(number)]);
 }
 
-fn numbered(number: u128) -> Record {
+fn numbered(number: u128) -> JournalRecord {
     piece(Series(1), number, MAP, 0..8, &number.to_le_bytes())
 }
 

@@ -15,10 +15,10 @@ pub struct Loop<'a> {
 }
 
 /// Every index's bytes, and the total.
-pub type Answer = (Vec<u8>, Vec<u8>);
+pub type LoopAnswer = (Vec<u8>, Vec<u8>);
 
-pub struct Outcome {
-    pub answer: Option<Answer>,
+pub struct LoopOutcome {
+    pub answer: Option<LoopAnswer>,
     /// In order of starting.
     pub started: Vec<u64>,
     pub time: u64,
@@ -34,14 +34,14 @@ fn join(into: &mut [u8], from: &[u8]) -> bool {
 }
 
 /// Gathers and joins what arrives. It fails on anything that arrives twice.
-struct Outputs {
+struct ModelOutputs {
     form: LoopForm,
     gathered: Vec<u8>,
     nodes: BTreeMap<(u64, u64), Vec<u8>>,
     arrived: u64,
 }
 
-impl Outputs {
+impl ModelOutputs {
     fn accept(&mut self, items: Range<u64>, bytes: &[u8]) {
         let (gathered, value) = bytes.split_at(self.form.gathered_by(&items) as usize);
         assert_eq!(value.len() as u64, self.form.joined);
@@ -63,7 +63,7 @@ impl Outputs {
         value
     }
 
-    fn answer(self) -> Answer {
+    fn answer(self) -> LoopAnswer {
         assert_eq!(self.arrived, self.form.items());
         let total = if self.form.joined > 0 {
             self.value(0, self.arrived.next_power_of_two())
@@ -85,19 +85,19 @@ impl<'a> Loop<'a> {
         (self.body)(item).to_le_bytes().into_iter().cycle().take(size as usize).collect()
     }
 
-    fn outputs(&self) -> Outputs {
+    fn outputs(&self) -> ModelOutputs {
         let gathered = vec![0xee; self.form.gathered_by(&(0..self.form.items())) as usize];
-        Outputs { form: self.form, gathered, nodes: BTreeMap::new(), arrived: 0 }
+        ModelOutputs { form: self.form, gathered, nodes: BTreeMap::new(), arrived: 0 }
     }
 
-    pub fn unbroken(&self) -> Answer {
+    pub fn unbroken(&self) -> LoopAnswer {
         let mut outputs = self.outputs();
         (0..self.form.items()).for_each(|item| outputs.accept(item..item + 1, &self.bytes(item)));
         outputs.answer()
     }
 
     /// A job of this one loop.
-    pub fn job(&self, site: &mut Site, ranks: usize, fate: Fate) -> Outcome {
+    pub fn job(&self, site: &mut Site, ranks: usize, fate: Fate) -> LoopOutcome {
         let mut job = site.open(ranks);
         let outcome = self.run(&mut job, 0, fate);
         site.end(job, outcome.answer.is_none() && !matches!(fate, Fate::Deadline(_)));
@@ -105,9 +105,9 @@ impl<'a> Loop<'a> {
     }
 
     /// With no answer, a job that is to be killed has been.
-    pub fn run(&self, job: &mut Recovery, ordinal: u64, fate: Fate) -> Outcome {
+    pub fn run(&self, job: &mut Recovery, ordinal: u64, fate: Fate) -> LoopOutcome {
         let (mut outputs, mut outcome) =
-            (self.outputs(), Outcome { answer: None, started: Vec::new(), time: 0 });
+            (self.outputs(), LoopOutcome { answer: None, started: Vec::new(), time: 0 });
         let mut next = Some(job.begin_loop(self.form, 0, ordinal, 0).unwrap());
         while let Some(pass) = next {
             if !self.run_pass(job, &pass, fate, &mut outputs, &mut outcome) {
@@ -125,7 +125,7 @@ impl<'a> Loop<'a> {
         assert_eq!(job.loop_counts().1, 0);
         job.end_loop(outcome.time).unwrap();
         assert_eq!(HashSet::<&u64>::from_iter(&outcome.started).len(), outcome.started.len());
-        Outcome { answer: Some(outputs.answer()), ..outcome }
+        LoopOutcome { answer: Some(outputs.answer()), ..outcome }
     }
 
     fn run_pass(
@@ -133,8 +133,8 @@ impl<'a> Loop<'a> {
         job: &mut Recovery,
         pass: &Pass,
         fate: Fate,
-        outputs: &mut Outputs,
-        outcome: &mut Outcome,
+        outputs: &mut ModelOutputs,
+        outcome: &mut LoopOutcome,
     ) -> bool {
         let (all, ranks) =
             (Vec::from_iter(pass.items.iter().cloned().flatten()), job.store.ranks as usize);

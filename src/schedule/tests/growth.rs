@@ -8,7 +8,7 @@ use crate::schedule::{Claim, Constraints, Decision, Scheduler, TaskKey};
 const UNLIMITED: u64 = i64::MAX as u64;
 
 #[derive(Clone, Copy, Debug)]
-enum Ending {
+enum EndingOrder {
     OldestFirst,
     NewestFirst,
     AtRandom,
@@ -57,13 +57,13 @@ impl Load {
         self.settle();
     }
 
-    fn steps_for_each_claim(mut self, ending: Ending) -> f64 {
+    fn steps_for_each_claim(mut self, ending: EndingOrder) -> f64 {
         let mut dice = Dice::new(7);
         while let count @ 1.. = self.active.len() {
             self.end(match ending {
-                Ending::OldestFirst => 0,
-                Ending::NewestFirst => count - 1,
-                Ending::AtRandom => dice.below(count),
+                EndingOrder::OldestFirst => 0,
+                EndingOrder::NewestFirst => count - 1,
+                EndingOrder::AtRandom => dice.below(count),
             });
         }
         assert!(self.scheduler.tasks.is_empty() && self.scheduler.queues.is_empty());
@@ -74,7 +74,7 @@ impl Load {
 /// `fill` adds tasks in proportion to its number.
 #[track_caller]
 fn assert_linear(fill: impl Fn(&mut Load, usize)) {
-    for ending in [Ending::OldestFirst, Ending::NewestFirst, Ending::AtRandom] {
+    for ending in [EndingOrder::OldestFirst, EndingOrder::NewestFirst, EndingOrder::AtRandom] {
         let [small, large] = [600, 6000].map(|count| {
             let mut load = Load::new();
             fill(&mut load, count);

@@ -6,7 +6,7 @@ mod properties;
 mod reference;
 
 use super::{Claim, Constraints, Decision, Line, Scheduler, TaskKey, Turn};
-use reference::{Reference, Rules, Stage, Use, Verdict};
+use reference::{ModelRules, ModelStage, ModelVerdict, Reference, Use};
 
 /// Ways to break the scheduler, to show that the reference notices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,14 +26,14 @@ enum Fault {
     SkipsTurnsOfFailures,
 }
 
-struct Trial {
+struct SideBySide {
     scheduler: Scheduler<usize>,
     reference: Reference,
     keys: Vec<TaskKey>,
     fault: Option<Fault>,
 }
 
-impl Trial {
+impl SideBySide {
     fn new(places: &[u64], fault: Option<Fault>) -> Self {
         let mut scheduler = Scheduler::new();
         for &places in places {
@@ -47,7 +47,7 @@ impl Trial {
     }
 
     /// The tasks that the rules name must not have completed.
-    fn add(&mut self, rules: Rules) -> usize {
+    fn add(&mut self, rules: ModelRules) -> usize {
         let mut seen = rules.clone();
         let mut replace_uses = |from, to| {
             seen.uses.iter_mut().filter(|named| named.1 == from).for_each(|named| named.1 = to);
@@ -87,10 +87,10 @@ impl Trial {
         let key = self.keys[task];
         let inside = &mut self.scheduler.tasks[key];
         match (self.fault, self.reference.stage(task)) {
-            (Some(Fault::KeepsPlacesOfFailures), Stage::Active) if !succeeded => {
+            (Some(Fault::KeepsPlacesOfFailures), ModelStage::Active) if !succeeded => {
                 inside.claims.clear();
             }
-            (Some(Fault::SkipsTurnsOfFailures), Stage::Pending) => {
+            (Some(Fault::SkipsTurnsOfFailures), ModelStage::Pending) => {
                 inside.rare.iter_mut().for_each(|rare| rare.turns.clear());
             }
             _ => {}
@@ -99,7 +99,7 @@ impl Trial {
         self.reference.complete(task, succeeded);
     }
 
-    fn settle(&mut self) -> Verdict {
+    fn settle(&mut self) -> ModelVerdict {
         while let Some(decision) = self.scheduler.next_decision() {
             match decision {
                 Decision::Active(task) => self.reference.activate(task)?,
@@ -113,6 +113,6 @@ impl Trial {
     }
 
     fn active(&self) -> Vec<usize> {
-        self.reference.all(Stage::Active).collect()
+        self.reference.all(ModelStage::Active).collect()
     }
 }

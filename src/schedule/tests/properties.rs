@@ -5,12 +5,12 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
-use super::{Fault, Rules, Stage, Trial, Use, Verdict};
+use super::{Fault, ModelRules, ModelStage, ModelVerdict, SideBySide, Use};
 
 const PLACES: [u64; 4] = [i64::MAX as u64, 3, 1, 2];
 
 #[derive(Clone, Debug)]
-enum Step {
+enum RandomStep {
     Add {
         after: Vec<Index>,
         not_with: Vec<Index>,
@@ -25,7 +25,7 @@ enum Step {
 }
 
 /// Each step says whether the scheduler is asked for its decisions before the next.
-fn scripts() -> impl Strategy<Value = Vec<(Step, bool)>> {
+fn scripts() -> impl Strategy<Value = Vec<(RandomStep, bool)>> {
     (1..=PLACES.len(), 0..3usize, 0..3usize, 1..6usize).prop_flat_map(
         |(serializers, most_after, most_rivals, sharers)| {
             let uses = [vec![Use::Shared; sharers], vec![Use::Exclusive, Use::InOrder]].concat();
@@ -34,35 +34,35 @@ fn scripts() -> impl Strategy<Value = Vec<(Step, bool)>> {
                 vec(any::<Index>(), 0..=most_rivals),
                 btree_map(0..serializers, select(uses), 0..=serializers),
             )
-                .prop_map(|(after, not_with, uses)| Step::Add {
+                .prop_map(|(after, not_with, uses)| RandomStep::Add {
                     after,
                     not_with,
                     uses: uses.into_iter().collect(),
                 });
             let complete = (any::<Index>(), prop::bool::weighted(0.9))
-                .prop_map(|(which, succeeded)| Step::Complete { which, succeeded });
-            let cancel = any::<Index>().prop_map(Step::CancelPending);
+                .prop_map(|(which, succeeded)| RandomStep::Complete { which, succeeded });
+            let cancel = any::<Index>().prop_map(RandomStep::CancelPending);
             let step = prop_oneof![10 => add, 7 => complete, 1 => cancel];
             vec((step, prop::bool::weighted(0.8)), 0..120)
         },
     )
 }
 
-fn play(script: Vec<(Step, bool)>, fault: Option<Fault>) -> Verdict {
-    let mut trial = Trial::new(&PLACES, fault);
+fn play(script: Vec<(RandomStep, bool)>, fault: Option<Fault>) -> ModelVerdict {
+    let mut trial = SideBySide::new(&PLACES, fault);
     let pick = |from: &[usize], which: Index| (!from.is_empty()).then(|| *which.get(from));
     for (step, settle) in script {
         let active = trial.active();
-        let pending: Vec<usize> = trial.reference.all(Stage::Pending).collect();
+        let pending: Vec<usize> = trial.reference.all(ModelStage::Pending).collect();
         let ending = match step {
-            Step::Add { after, not_with, uses } => {
+            RandomStep::Add { after, not_with, uses } => {
                 let live = [active, pending].concat();
                 let name = |all: Vec<Index>| all.iter().filter_map(|&i| pick(&live, i)).collect();
-                trial.add(Rules { after: name(after), not_with: name(not_with), uses });
+                trial.add(ModelRules { after: name(after), not_with: name(not_with), uses });
                 None
             }
-            Step::Complete { which, succeeded } => pick(&active, which).zip(Some(succeeded)),
-            Step::CancelPending(which) => pick(&pending, which).zip(Some(false)),
+            RandomStep::Complete { which, succeeded } => pick(&active, which).zip(Some(succeeded)),
+            RandomStep::CancelPending(which) => pick(&pending, which).zip(Some(false)),
         };
         if let Some((task, succeeded)) = ending {
             trial.complete(task, succeeded);
@@ -86,7 +86,7 @@ fn play(script: Vec<(Step, bool)>, fault: Option<Fault>) -> Verdict {
 }
 
 /// Searches for a script whose verdict contains `sought`. PROPTEST_CASES makes the search longer.
-fn search(fault: Option<Fault>, sought: &str) -> Result<(), TestError<Vec<(Step, bool)>>> {
+fn search(fault: Option<Fault>, sought: &str) -> Result<(), TestError<Vec<(RandomStep, bool)>>> {
     let mut config = Config { failure_persistence: None, ..Config::default() };
     config.rng_seed = RngSeed::Fixed(2504);
     config.cases = config.cases.max(3000);

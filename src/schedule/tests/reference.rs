@@ -10,7 +10,7 @@ pub enum Use {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Rules {
+pub struct ModelRules {
     pub after: Vec<usize>,
     pub not_with: Vec<usize>,
     /// Sorted by serializer, each at most once.
@@ -18,18 +18,18 @@ pub struct Rules {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum ModelStage {
     Pending,
     Active,
     Succeeded,
     Unsuccessful,
 }
 
-pub type Verdict = Result<(), String>;
+pub type ModelVerdict = Result<(), String>;
 
-struct Task {
-    rules: Rules,
-    stage: Stage,
+struct ModelTask {
+    rules: ModelRules,
+    stage: ModelStage,
     /// The event at which only conflicts were left to hold it back.
     ready_at: Option<usize>,
     /// How often one of its serializers has been released since then.
@@ -38,7 +38,7 @@ struct Task {
 
 pub struct Reference {
     places: Vec<u64>,
-    tasks: Vec<Task>,
+    tasks: Vec<ModelTask>,
     events: usize,
 }
 
@@ -47,21 +47,26 @@ impl Reference {
         Self { places: places.to_vec(), tasks: Vec::new(), events: 0 }
     }
 
-    pub fn stage(&self, task: usize) -> Stage {
+    pub fn stage(&self, task: usize) -> ModelStage {
         self.tasks[task].stage
     }
 
-    pub fn all(&self, stage: Stage) -> impl Iterator<Item = usize> {
+    pub fn all(&self, stage: ModelStage) -> impl Iterator<Item = usize> {
         (0..self.tasks.len()).filter(move |&task| self.stage(task) == stage)
     }
 
-    pub fn add(&mut self, rules: Rules) {
-        self.tasks.push(Task { rules, stage: Stage::Pending, ready_at: None, releases_seen: 0 });
+    pub fn add(&mut self, rules: ModelRules) {
+        self.tasks.push(ModelTask {
+            rules,
+            stage: ModelStage::Pending,
+            ready_at: None,
+            releases_seen: 0,
+        });
         self.note_ready();
     }
 
     pub fn complete(&mut self, task: usize, succeeded: bool) {
-        if self.stage(task) == Stage::Active {
+        if self.stage(task) == ModelStage::Active {
             for (serializer, _) in self.tasks[task].rules.uses.clone() {
                 for other in 0..self.tasks.len() {
                     let waits = self.tasks[other].ready_at.is_some()
@@ -70,19 +75,20 @@ impl Reference {
                 }
             }
         }
-        self.tasks[task].stage = if succeeded { Stage::Succeeded } else { Stage::Unsuccessful };
+        self.tasks[task].stage =
+            if succeeded { ModelStage::Succeeded } else { ModelStage::Unsuccessful };
         self.note_ready();
     }
 
-    pub fn activate(&mut self, task: usize) -> Verdict {
-        if self.stage(task) != Stage::Pending || self.tasks[task].ready_at.is_none() {
+    pub fn activate(&mut self, task: usize) -> ModelVerdict {
+        if self.stage(task) != ModelStage::Pending || self.tasks[task].ready_at.is_none() {
             return Err(format!("not sound: {task} started before a predecessor, or out of turn"));
         }
         if self.conflicts(task) {
             return Err(format!("not sound: {task} overlaps a task that it conflicts with"));
         }
         // With one serializer and no rivals, only the queue can have held the other back.
-        let overtaken = self.all(Stage::Pending).find(|&other| {
+        let overtaken = self.all(ModelStage::Pending).find(|&other| {
             let [(serializer, _)] = self.tasks[other].rules.uses[..] else { return false };
             let Some(how) = self.use_of(task, serializer) else { return false };
             self.tasks[other].ready_at.is_some_and(|at| Some(at) < self.tasks[task].ready_at)
@@ -92,12 +98,12 @@ impl Reference {
         if let Some(other) = overtaken {
             return Err(format!("not fair: {task} overtook {other}"));
         }
-        self.tasks[task].stage = Stage::Active;
+        self.tasks[task].stage = ModelStage::Active;
         self.note_ready();
         Ok(())
     }
 
-    pub fn check_cancelled(&self, task: usize) -> Verdict {
+    pub fn check_cancelled(&self, task: usize) -> ModelVerdict {
         match self.is_doomed(task) {
             true => Ok(()),
             false => Err(format!("not complete: {task} was cancelled for no reason")),
@@ -105,13 +111,13 @@ impl Reference {
     }
 
     /// Call when the scheduler has no more to say.
-    pub fn check_settled(&self) -> Verdict {
-        if self.all(Stage::Active).next().is_none()
-            && let Some(task) = self.all(Stage::Pending).next()
+    pub fn check_settled(&self) -> ModelVerdict {
+        if self.all(ModelStage::Active).next().is_none()
+            && let Some(task) = self.all(ModelStage::Pending).next()
         {
             return Err(format!("not complete: nothing is active, and {task} is pending"));
         }
-        for task in self.all(Stage::Pending) {
+        for task in self.all(ModelStage::Pending) {
             if self.is_doomed(task) {
                 return Err(format!("not complete: {task} awaits a task that did not succeed"));
             }
@@ -133,21 +139,25 @@ impl Reference {
     }
 
     fn is_ready(&self, task: usize) -> bool {
-        let Rules { after, uses, .. } = &self.tasks[task].rules;
+        let ModelRules { after, uses, .. } = &self.tasks[task].rules;
         let has_turn = |serializer| {
-            let mut earlier = self.all(Stage::Pending).take_while(|&other| other < task);
+            let mut earlier = self.all(ModelStage::Pending).take_while(|&other| other < task);
             earlier.all(|other| self.use_of(other, serializer) != Some(Use::InOrder))
         };
-        after.iter().all(|&earlier| self.stage(earlier) == Stage::Succeeded)
+        after.iter().all(|&earlier| self.stage(earlier) == ModelStage::Succeeded)
             && uses.iter().all(|&(serializer, how)| how != Use::InOrder || has_turn(serializer))
     }
 
     fn is_doomed(&self, task: usize) -> bool {
-        self.tasks[task].rules.after.iter().any(|&other| self.stage(other) == Stage::Unsuccessful)
+        self.tasks[task]
+            .rules
+            .after
+            .iter()
+            .any(|&other| self.stage(other) == ModelStage::Unsuccessful)
     }
 
     fn conflicts(&self, task: usize) -> bool {
-        self.all(Stage::Active).any(|other| self.are_rivals(task, other))
+        self.all(ModelStage::Active).any(|other| self.are_rivals(task, other))
             || self.tasks[task].rules.uses.iter().any(|&(serializer, how)| {
                 let holders = self.holders(serializer);
                 let all_share = how == Use::Shared && holders.iter().all(|&h| h == Use::Shared);
@@ -159,8 +169,8 @@ impl Reference {
     fn is_behind_writer(&self, task: usize) -> bool {
         let shared = self.tasks[task].rules.uses.iter().filter(|(_, how)| *how == Use::Shared);
         shared.into_iter().any(|&(serializer, _)| {
-            self.all(Stage::Pending).any(|writer| {
-                let Task { ready_at, releases_seen, .. } = self.tasks[writer];
+            self.all(ModelStage::Pending).any(|writer| {
+                let ModelTask { ready_at, releases_seen, .. } = self.tasks[writer];
                 self.use_of(writer, serializer).is_some_and(|how| how != Use::Shared)
                     && ready_at.is_some_and(|at| Some(at) <= self.tasks[task].ready_at)
                     && (!self.holders(serializer).is_empty() || releases_seen >= PATIENCE.into())
@@ -169,7 +179,7 @@ impl Reference {
     }
 
     fn holders(&self, serializer: usize) -> Vec<Use> {
-        self.all(Stage::Active).filter_map(|task| self.use_of(task, serializer)).collect()
+        self.all(ModelStage::Active).filter_map(|task| self.use_of(task, serializer)).collect()
     }
 
     fn use_of(&self, task: usize, serializer: usize) -> Option<Use> {
