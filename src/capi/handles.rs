@@ -16,7 +16,7 @@ use super::outputs::LoopOutput;
 use super::types::{dole_distributor, dole_result, dole_task, dole_task_fn};
 use crate::context::Note;
 use crate::distributor::Distributor;
-use crate::error::{Result, Status, fail};
+use crate::error::{Error, Result, Status, fail};
 use crate::rank::Task;
 use crate::team::Team;
 use crate::transport::{OwnRank, RawComm, require_running_mpi};
@@ -135,16 +135,16 @@ fn entry_in<'a>(slot: &Slot) -> Option<&'a Entry> {
 #[inline]
 pub fn entry<'a>(handle: *const dole_distributor) -> Result<&'a Entry> {
     let slot = &TABLE[handle.addr() % SLOTS];
-    match (slot.handle.load(Relaxed) == handle.addr()).then(|| entry_in(slot)).flatten() {
-        Some(entry) => Ok(entry),
-        None if handle.is_null() => {
-            fail!(Argument, "the distributor is NULL; make one with dole_create")
-        }
-        None => fail!(
-            Argument,
-            "the handle is not a live distributor: it was destroyed, or is something else; make one with dole_create"
-        ),
-    }
+    let entry = (slot.handle.load(Relaxed) == handle.addr()).then(|| entry_in(slot)).flatten();
+    entry.ok_or_else(|| not_live(handle))
+}
+
+#[cold]
+fn not_live(handle: *const dole_distributor) -> Error {
+    Status::Argument.because(match handle.is_null() {
+        true => "the distributor is NULL; make one with dole_create",
+        false => "the handle is not a live distributor: it was destroyed, or is something else; make one with dole_create",
+    })
 }
 
 /// Takes no lock, and allocates nothing. A handle that is not live is ignored.

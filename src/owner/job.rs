@@ -153,14 +153,13 @@ impl<'a> Inputs<'a> {
     pub fn of(header: &Header, parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
         match header.has(JOB) {
             true => Inputs::of_job(parts),
-            false => Inputs {
-                index: -1,
-                error: 0,
-                own: parts[0].as_ref(),
-                others: Vec::new(),
-                table: None,
-            },
+            false => Inputs::of_plain(parts[0].as_ref()),
         }
+    }
+
+    #[inline(always)]
+    pub fn of_plain(own: &'a [u8]) -> Inputs<'a> {
+        Inputs { index: -1, error: 0, own, others: Vec::new(), table: None }
     }
 
     fn of_job(parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {

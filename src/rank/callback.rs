@@ -82,8 +82,13 @@ impl<F: Callbacks> Runner<'_, F> {
             (Err(error), _) => self.report(&header, Some(Report::Ended(error.into())), None),
             (_, _) if header.callback == PORTION => self
                 .unfold(&header, parts.unwrap_or_else(|| [std::mem::take(buffer).into()].into())),
-            (_, Some(parts)) => self.run_one(&header, parts, &origin, membership),
-            (_, None) => self.run_one(&header, &[&buffer], &origin, membership),
+            (_, Some(parts)) => {
+                self.run_one(&header, &Inputs::of(&header, parts), parts, &origin, membership)
+            }
+            (_, None) => {
+                let parts = &[&buffer];
+                self.run_one(&header, &Inputs::of(&header, parts), parts, &origin, membership)
+            }
         };
         if let Origin::Group(_) = origin {
             self.context.team.link().part();
@@ -125,7 +130,9 @@ impl<F: Callbacks> Runner<'_, F> {
             && let Some(ticket) = self.rank.balancer().queue().claim_like(&header, buffer)
         {
             (header.first, header.order, count) = (ticket, ticket as i64, count + 1);
-            if !self.run_one(&header, &[&buffer], &Origin::Claimed, None)
+            // Loading the length that has just been stored would stall the processor.
+            let input = &buffer[..header.size as usize];
+            if !self.run_one(&header, &Inputs::of_plain(input), &[input], &Origin::Claimed, None)
                 || (count & mask == 0 && self.context.team.link().tick() != tick)
             {
                 break;
@@ -140,25 +147,23 @@ impl<F: Callbacks> Runner<'_, F> {
     fn run_one(
         &mut self,
         header: &Header,
+        inputs: &Inputs,
         parts: &[impl AsRef<[u8]>],
         origin: &Origin,
         membership: Option<Membership>,
     ) -> bool {
-        let (inputs, scene) = (
-            Inputs::of(header, parts),
-            Scene { context: self.context, definitions: self.definitions },
-        );
+        let scene = Scene { context: self.context, definitions: self.definitions };
         if membership.is_none()
             && (self.rank.is_stopped(scene) || self.rank.is_recalled(header.owner, header.first))
         {
             return self.report(header, Some(Report::Ended(Outcome::Cancelled)), None);
         }
-        match self.call(header, &inputs, membership) {
+        match self.call(header, inputs, membership) {
             None if matches!(origin, Origin::Claimed) => {
                 self.rank.balancer().note_success();
                 self.report(header, None, None)
             }
-            report => self.go_on(header, &inputs, parts, origin, report),
+            report => self.go_on(header, inputs, parts, origin, report),
         }
     }
 
