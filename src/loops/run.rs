@@ -605,7 +605,7 @@ impl Running<'_> {
         }
         // Items have turned slow, so others may want the rest. Blocks that go back leave a gap in
         // the sum, which costs memory, so one interruption is not enough for them.
-        let is_slow = now - began > 2 * Policy::BURST;
+        let is_slow = now - began > 2 * Policy::LOOK;
         if now - began > Policy::SLOW && run.terms.owned.is_none() {
             run.slow.add(items.start, run.terms.items);
         }

@@ -1,6 +1,6 @@
 //! How many items a rank runs at once. It is pure: times go in, and counts come out.
 //!
-//! Short ranges balance best, so a range normally lasts one burst. But with threads, a device or a
+//! Short ranges balance best, so a range normally lasts until the next look. But with threads, a device or a
 //! set-up for each range, long ones are cheaper for each index. Nothing here knows which: it tries a
 //! longer range now and then, and keeps it if that clearly pays.
 
@@ -153,7 +153,7 @@ impl Stride {
 
     #[inline]
     fn burst(&self) -> u64 {
-        self.pace.fit(Policy::BURST).clamp(1, self.cap)
+        self.pace.fit(Policy::LOOK).clamp(1, self.cap)
     }
 
     /// How many to run of so many neighbours that are `left`.
