@@ -24,7 +24,7 @@ pub const COSTS: Costs = Costs {
 };
 
 /// Admitting, scheduling and joining a spawned task, which `bench/costs.c` measures too.
-const SPAWNED: u64 = 1600;
+const SPAWNED: u64 = 1100;
 const ITEMS_PER_RANK: u64 = 200;
 const CELL: usize = 400;
 const WORKLOADS: [&str; 7] =
