@@ -9,13 +9,14 @@ first_seed=${3:-1} last_seed=${4:-${3:-6}}
 layouts=(1 2 3 2x1:messages 2x1:rma)
 styles=(one many keyed) habits=(restarts replays)
 
-# run OPTIONS INPUT: sets `status`.
+# run OPTIONS INPUT: sets `status`, and leaves the output in `latest`.
 run() {
     local layout=${layouts[RANDOM % ${#layouts[@]}]}
     echo "$2" >input
     echo "seed $seed: ${arguments[*]} on $layout, input '$2', options '$1'" >>log
     status=0
-    job "journal=journal, $1" "$layout" "${arguments[@]}" >>log 2>&1 || status=$?
+    job "journal=journal, $1" "$layout" "${arguments[@]}" >latest 2>&1 || status=$?
+    cat latest >>log
     ! grep -aq FAIL log || fail "a step was wrong" log
 }
 
@@ -26,7 +27,9 @@ history() {
         case $((RANDOM % 3)) in
         0)
             run "deadline=0.$((1 + RANDOM % 4))" "$parameter 0 0"
-            ((status == 0 || status == 5)) || fail "status $status under a deadline" log
+            # Across hosts, Intel's launcher may give 255 in place of the program's status.
+            [[ $status =~ ^(0|5|255)$ ]] || fail "status $status under a deadline" log
+            ((status == 0)) || expect latest '^history: the deadline passed'
             ;;
         *)
             run "" "$parameter $RANDOM $((1 + RANDOM % 150))"
