@@ -21,6 +21,9 @@ const ARENA: usize = 64 << 10;
 const LARGEST_ARENA: usize = 8 << 20;
 /// More unfinished letters than this wait here, where short ones are joined.
 const IN_FLIGHT: usize = 8;
+/// Records also wait behind this many bytes. An MPI may buffer all that is sent, in the memory that
+/// their owner keeps free for receiving them.
+const BYTES_IN_FLIGHT: usize = 1 << 20;
 
 pub enum Arrival {
     /// Records with their payloads, end to end.
@@ -194,6 +197,8 @@ impl Returns {
     fn send_waiting(&mut self, team: &Team) {
         let mut unsent = team.link().unsent(&|_, tag| tag == self.tag);
         while unsent.letters < IN_FLIGHT
+            && (unsent.bytes < BYTES_IN_FLIGHT
+                || matches!(self.waiting.front(), Some((_, Shipment::One(..)))))
             && let Some((owner, shipment)) = self.waiting.pop_front()
         {
             let (record, body) = match shipment {
