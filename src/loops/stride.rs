@@ -1,8 +1,8 @@
 //! How many items a rank runs at once. It is pure: times go in, and counts come out.
 //!
-//! Short ranges balance best, so a range normally lasts until the next look. But with threads, a device or a
-//! set-up for each range, long ones are cheaper for each index. Nothing here knows which: it tries a
-//! longer range now and then, and keeps it if that clearly pays.
+//! Short ranges balance best, so a range normally lasts until the next look. But with threads, a
+//! device or a set-up for each range, long ones are cheaper for each index. Nothing here knows which:
+//! it tries a longer range now and then, and keeps it if that clearly pays.
 
 use crate::balance::{Pace, Policy};
 use crate::time::MICROSECOND;
@@ -65,7 +65,7 @@ enum Growth {
 #[derive(Clone, Copy)]
 pub struct Stride {
     pace: Pace,
-    /// The most in one burst, and the most whatever they gain.
+    /// The most in a usual range, and the most whatever they gain.
     cap: u64,
     limit: u64,
     /// An item that takes no longer than this plays no part in the loop's time.
@@ -152,7 +152,7 @@ impl Stride {
     }
 
     #[inline]
-    fn burst(&self) -> u64 {
+    fn usual(&self) -> u64 {
         self.pace.fit(Policy::LOOK).clamp(1, self.cap)
     }
 
@@ -160,7 +160,7 @@ impl Stride {
     #[inline]
     pub fn next(&self, left: u64) -> u64 {
         let count = match self.growth {
-            Growth::Never | Growth::Resting(_) => return self.burst(),
+            Growth::Never | Growth::Resting(_) => return self.usual(),
             Growth::Trying { short, shorts, longs }
                 if longs.count < shorts.count && left >= 3 * GROWTH * short =>
             {
