@@ -172,14 +172,15 @@ impl Engine {
         })
     }
 
-    /// Whether the newest job of a search is a run of this `callback`, and the engine has nothing
-    /// else to be seen to.
+    /// Whether the newest job of a search is a run of this `callback` with one input, and the engine
+    /// has nothing else to be seen to.
     #[inline]
     pub fn goes_on_with(&mut self, callback: u32) -> bool {
         let has_others = self.offered(Pick::Unpinned) + self.offered(Pick::Pinned) > 0;
         let newest = self.forest.peek(Pick::Newest).map(|key| &self.forest.frames()[key].state);
         !(has_others || self.forest.has_output())
-            && matches!(newest, Some(&FrameState::Offered { callback: next, portion: None, .. }) if next == callback)
+            && matches!(newest, Some(FrameState::Offered { callback: next, portion: None, arguments })
+                if *next == callback && arguments.inputs.is_none())
     }
 
     /// Call once for each job, recalled or not. `rank` is -1 if the callback never ran.

@@ -10,6 +10,7 @@ use crate::balance::{
     ALIGN, Batch, FOR_GROUP, Header, JOB, LARGE, MAY_ADOPT, OF_GUEST, Parts, SINGLY,
 };
 use crate::compose::{Heritage, Job, Portion, Report};
+use crate::error::{Result, try_copy};
 use crate::headroom::Need;
 use crate::placement::GroupNeed;
 
@@ -61,8 +62,27 @@ struct KindTable {
     inputs: u64,
 }
 
-fn table_of(payload: &[u8]) -> KindTable {
-    bytemuck::pod_read_unaligned(&payload[..size_of::<KindTable>()])
+impl KindTable {
+    #[inline]
+    fn of(job: &Job) -> KindTable {
+        let (heritage, portion) = (&job.heritage, job.portion.as_ref());
+        let copies = portion.and_then(|portion| portion.copies.clone()).unwrap_or_default();
+        KindTable {
+            index: heritage.index,
+            copies: [copies.start, copies.end],
+            kind: portion.map_or(0, |portion| portion.kind),
+            error: heritage.error,
+            last_rank: heritage.last_rank,
+            feeds_step: heritage.feeds_step.into(),
+            ranks: heritage.ranks,
+            on_rank: heritage.on_rank.map_or(0, |rank| rank + 1),
+            inputs: job.inputs.len() as u64,
+        }
+    }
+
+    fn read(payload: &[u8]) -> KindTable {
+        bytemuck::pod_read_unaligned(&payload[..size_of::<KindTable>()])
+    }
 }
 
 /// Makes room for `size` bytes at an aligned place in `buffer`. Small payloads that share one
@@ -79,25 +99,12 @@ pub fn carve(buffer: &mut BytesMut, size: usize) -> &mut BytesMut {
     buffer
 }
 
-/// `like` gives the owner, the stamp and the flags that plain tasks have. The table, with the small
-/// inputs, is cut from `tables`.
-pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) -> Batch {
-    let (heritage, inputs) = (job.heritage, || [&job.input].into_iter().chain(&*job.inputs));
-    let copies =
-        job.portion.as_ref().and_then(|portion| portion.copies.clone()).unwrap_or_default();
-    let table = KindTable {
-        index: heritage.index,
-        copies: [copies.start, copies.end],
-        kind: job.portion.as_ref().map_or(0, |portion| portion.kind),
-        error: heritage.error,
-        last_rank: heritage.last_rank,
-        feeds_step: heritage.feeds_step.into(),
-        ranks: heritage.ranks,
-        on_rank: heritage.on_rank.map_or(0, |rank| rank + 1),
-        inputs: job.inputs.len() as u64,
-    };
+/// `like` gives the owner, the stamp and the flags that plain tasks have. The size is set by packing.
+#[inline]
+pub fn header_of(job: &Job, like: Header, is_of_guest: bool) -> Header {
     let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
-    let header = Header {
+    let heritage = &job.heritage;
+    Header {
         first: job.ticket,
         count: 1,
         priority: heritage.priority,
@@ -110,17 +117,31 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
             | flag(is_of_guest, OF_GUEST | SINGLY)
             | flag(heritage.ranks > 1, FOR_GROUP),
         ..like
-    };
+    }
+}
+
+/// The table, with the small inputs, is cut from `tables`.
+pub fn pack(job: &Job, header: Header, tables: &mut BytesMut) -> Batch {
+    lay_out(header, KindTable::of(job), [&job.input].into_iter().chain(&*job.inputs), tables)
+        .unwrap_or_else(|_| Batch::lost(Header { flags: header.flags & !FOR_GROUP, ..header }))
+}
+
+fn lay_out<'a>(
+    header: Header,
+    table: KindTable,
+    inputs: impl Iterator<Item = &'a Bytes> + Clone,
+    tables: &mut BytesMut,
+) -> Result<Batch> {
     let room = size_of::<KindTable>()
-        + inputs().map(|input| input.len().min(SMALL) + 8 + ALIGN).sum::<usize>();
-    if room > LARGE && Need::AcceptedWork.check(room, job.inputs.len()).is_err() {
-        return Batch::lost(Header { flags: header.flags & !FOR_GROUP, ..header });
+        + inputs.clone().map(|input| input.len().min(SMALL) + 8 + ALIGN).sum::<usize>();
+    if room > LARGE {
+        Need::AcceptedWork.check(room, table.inputs as usize)?;
     }
     let head = carve(tables, room);
     head.extend_from_slice(bytemuck::bytes_of(&table));
-    inputs().for_each(|input| head.extend_from_slice(&input.len().to_ne_bytes()));
+    inputs.clone().for_each(|input| head.extend_from_slice(&input.len().to_ne_bytes()));
     let (mut size, mut parts) = (head.len(), Parts::new());
-    for input in inputs() {
+    for input in inputs {
         let padding = size.next_multiple_of(ALIGN) - size;
         size += padding + input.len();
         if parts.is_empty() && input.len() <= SMALL {
@@ -131,11 +152,11 @@ pub fn pack(job: Job, like: Header, is_of_guest: bool, tables: &mut BytesMut) ->
         }
     }
     parts.insert(0, head.split().freeze());
-    Batch { header: Header { size: size as u64, ..header }, parts }
+    Ok(Batch { header: Header { size: size as u64, ..header }, parts })
 }
 
 pub fn need(job: &Batch) -> GroupNeed {
-    let KindTable { ranks, on_rank, .. } = table_of(&job.parts[0]);
+    let KindTable { ranks, on_rank, .. } = KindTable::read(&job.parts[0]);
     GroupNeed { ranks: ranks as usize, first: (on_rank as usize).checked_sub(1) }
 }
 
@@ -162,9 +183,17 @@ impl<'a> Inputs<'a> {
         Inputs { index: -1, error: 0, own, others: Vec::new(), table: None }
     }
 
+    /// Those of a job that runs where it was made, and so was never packed.
+    #[inline]
+    pub fn of_unpacked(job: &'a Job) -> Inputs<'a> {
+        let (table, others) = (KindTable::of(job), job.inputs.iter().map(|input| &input[..]));
+        let KindTable { index, error, .. } = table;
+        Inputs { index, error, own: &job.input, others: others.collect(), table: Some(table) }
+    }
+
     fn of_job(parts: &'a [impl AsRef<[u8]>]) -> Inputs<'a> {
         let (head, mut rest) = (parts[0].as_ref(), parts[1..].iter());
-        let table = table_of(head);
+        let table = KindTable::read(head);
         let sizes = head[size_of::<KindTable>()..][..(table.inputs as usize + 1) * 8].as_chunks().0;
         let mut end = size_of::<KindTable>() + size_of_val(sizes);
         // The inputs that are not in the first part have one each.
@@ -182,6 +211,15 @@ impl<'a> Inputs<'a> {
             others: inputs.collect(),
             table: Some(table),
         }
+    }
+
+    /// A copy of the task, for another rank to try.
+    pub fn to_batch(&self, header: &Header) -> Result<Batch> {
+        let (header, own) = (header.part(0, 1), Bytes::from(try_copy(self.own)?));
+        let Some(table) = self.table else { return Ok(Batch::new(header, own)) };
+        let others = self.others.iter().map(|input| try_copy(input).map(Bytes::from));
+        let others = others.collect::<Result<Vec<_>>>()?;
+        lay_out(header, table, [&own].into_iter().chain(&others), &mut BytesMut::new())
     }
 
     /// What the children inherit of a task that is not placed.

@@ -147,7 +147,7 @@ impl Source {
             self.like.flags = SINGLY;
         }
         let is_of_guest = self.engine.is_of_free_guest(job.ticket);
-        job::pack(job, self.like, is_of_guest, &mut self.tables)
+        job::pack(&job, job::header_of(&job, self.like, is_of_guest), &mut self.tables)
     }
 
     #[inline]
@@ -209,6 +209,14 @@ impl Source {
     /// The newest job of a guest's search.
     pub fn pop_of_guest(&mut self) -> Option<Batch> {
         self.engine.next_job(Pick::Newest).map(|job| self.pack(job))
+    }
+
+    /// The same, unpacked, if it is another run of a `callback` and nothing else is to be seen to.
+    #[inline]
+    pub fn search_on(&mut self, callback: u32) -> Option<(Header, Job)> {
+        let goes_on = !self.uses_priorities() && self.engine.goes_on_with(callback);
+        let job = goes_on.then(|| self.engine.next_job(Pick::Newest))??;
+        Some((job::header_of(&job, self.like, true), job))
     }
 
     /// Takes out one task, if it is here.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::step::{Origin, Rank};
 use super::task::{Output, Task};
 use crate::balance::{
-    ALIGN, Batch, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Record, Sort,
+    ALIGN, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Record, Sort,
 };
 use crate::compose::{Definitions, Outcome, Reach, Report, Start};
 use crate::context::Context;
@@ -37,7 +37,8 @@ struct Membership {
 }
 
 /// Callbacks are given aligned bytes, and a piece of a larger buffer may not be.
-fn align(parts: &mut Parts) -> Result<()> {
+#[inline]
+fn align(parts: &mut [Bytes]) -> Result<()> {
     for part in parts
         .iter_mut()
         .filter(|part| !part.is_empty() && !part.as_ptr().addr().is_multiple_of(ALIGN))
@@ -65,7 +66,7 @@ impl<F: Callbacks> Runner<'_, F> {
         burst: u64,
     ) -> u64 {
         let tick = self.context.team.link().tick();
-        let mut able = parts.as_mut().map_or(Ok(()), align);
+        let mut able = parts.as_deref_mut().map_or(Ok(()), align);
         if header.has(LOST) {
             able = Err(Status::Memory.because(
                 "there is no memory for the task's input; free some, or use smaller inputs",
@@ -83,11 +84,10 @@ impl<F: Callbacks> Runner<'_, F> {
             (_, _) if header.callback == PORTION => self
                 .unfold(&header, parts.unwrap_or_else(|| [std::mem::take(buffer).into()].into())),
             (_, Some(parts)) => {
-                self.run_one(&header, &Inputs::of(&header, parts), parts, &origin, membership)
+                self.run_one(&header, &Inputs::of(&header, parts), &origin, membership)
             }
             (_, None) => {
-                let parts = &[&buffer];
-                self.run_one(&header, &Inputs::of(&header, parts), parts, &origin, membership)
+                self.run_one(&header, &Inputs::of(&header, &[&buffer]), &origin, membership)
             }
         };
         if let Origin::Group(_) = origin {
@@ -104,14 +104,20 @@ impl<F: Callbacks> Runner<'_, F> {
     }
 
     /// The same for the jobs of a search, until the clock is past its `tick`.
+    #[inline(never)]
     fn search_on(&mut self, like: &Header, burst: u64, tick: u64) -> u64 {
         let most = self.rank.each(Some(like)).map_or(0, |each| burst / each.max(1));
         let mut count = 0;
         while count + 1 < most
             && self.context.team.link().tick() == tick
-            && let Some(job) = self.rank.next_of_search(self.context.team.place(), like.callback)
+            && let Some((header, mut job)) =
+                self.rank.next_of_search(self.context.team.place(), like.callback)
         {
-            count += self.run(job.into(), Origin::Claimed, &mut Vec::new(), 0);
+            match align(std::slice::from_mut(&mut job.input)) {
+                Ok(()) => self.run_one(&header, &Inputs::of_unpacked(&job), &Origin::Claimed, None),
+                Err(error) => self.report(&header, Some(Report::Ended(error.into())), None),
+            };
+            count += 1;
         }
         count
     }
@@ -132,7 +138,7 @@ impl<F: Callbacks> Runner<'_, F> {
             (header.first, header.order, count) = (ticket, ticket as i64, count + 1);
             // Loading the length that has just been stored would stall the processor.
             let input = &buffer[..header.size as usize];
-            if !self.run_one(&header, &Inputs::of_plain(input), &[input], &Origin::Claimed, None)
+            if !self.run_one(&header, &Inputs::of_plain(input), &Origin::Claimed, None)
                 || (count & mask == 0 && self.context.team.link().tick() != tick)
             {
                 break;
@@ -148,7 +154,6 @@ impl<F: Callbacks> Runner<'_, F> {
         &mut self,
         header: &Header,
         inputs: &Inputs,
-        parts: &[impl AsRef<[u8]>],
         origin: &Origin,
         membership: Option<Membership>,
     ) -> bool {
@@ -163,7 +168,7 @@ impl<F: Callbacks> Runner<'_, F> {
                 self.rank.balancer().note_success();
                 self.report(header, None, None)
             }
-            report => self.go_on(header, inputs, parts, origin, report),
+            report => self.go_on(header, inputs, origin, report),
         }
     }
 
@@ -222,7 +227,6 @@ impl<F: Callbacks> Runner<'_, F> {
         &mut self,
         header: &Header,
         inputs: &Inputs,
-        parts: &[impl AsRef<[u8]>],
         origin: &Origin,
         mut report: Option<Report>,
     ) -> bool {
@@ -243,12 +247,9 @@ impl<F: Callbacks> Runner<'_, F> {
             } else if left == 0
                 && matches!(origin, Origin::Claimed)
                 && scene.team().place().ranks > 1
-                && let Ok(parts) =
-                    parts.iter().map(|part| try_copy(part.as_ref()).map(Bytes::from)).collect()
+                && let Ok(copy) = inputs.to_batch(header)
             {
-                self.rank
-                    .balancer()
-                    .retry_elsewhere(scene.team(), Batch { header: header.part(0, 1), parts });
+                self.rank.balancer().retry_elsewhere(scene.team(), copy);
                 return false;
             } else {
                 report = self.call(header, inputs, None);

@@ -7,9 +7,10 @@ use super::manager::{self, Footing, Stance};
 use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
-    Balancer, Batch, End, Giving, Header, JOB, LastTry, Lookout, Lot, OF_GUEST, Policy, Returns,
-    Sizes, Supply, Work,
+    Balancer, End, Giving, Header, JOB, LastTry, Lookout, Lot, OF_GUEST, Policy, Returns, Sizes,
+    Supply, Work,
 };
+use crate::compose::Job;
 use crate::headroom::Need;
 use crate::options::{ManagerWorks, Options};
 use crate::owner::{Keeping, MOST_WAITING, Owner, PORTION, Reins, Scene};
@@ -509,13 +510,11 @@ impl Rank {
     /// The fast path of a search: its next job, if that is another run of a `callback`, and mates
     /// lack nothing.
     #[inline]
-    pub fn next_of_search(&mut self, place: &Place, callback: u32) -> Option<Batch> {
-        let (source, idle) = (self.owner.source(), self.balancer.seats().idle());
-        let goes_on = !source.uses_priorities()
-            && source.engine().goes_on_with(callback)
-            && self.balancer.may_take_work()
+    pub fn next_of_search(&mut self, place: &Place, callback: u32) -> Option<(Header, Job)> {
+        let idle = self.balancer.seats().idle();
+        let goes_on = self.balancer.may_take_work()
             && (place.seats == 1 || self.balancer.queue().has_published_more_than(idle));
-        goes_on.then(|| source.pop_of_guest()).flatten()
+        goes_on.then(|| self.owner.source().search_on(callback))?
     }
 
     /// Under `manager=all` this rank may have the only tasks. If those are few, a wish that it
