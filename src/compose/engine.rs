@@ -156,7 +156,7 @@ impl Engine {
         self.forest.offers().count(pick).min(self.jobs())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_job(&mut self, pick: Pick) -> Option<Job> {
         let (key, callback, portion, Arguments { input, inputs }) = self.forest.hand_out(pick)?;
         let context = &self.forest.frames()[key].context;

@@ -195,7 +195,7 @@ impl Forest {
     }
 
     /// An offered frame, with its callback or its portion, and its arguments.
-    #[inline]
+    #[inline(always)]
     pub fn hand_out(&mut self, pick: Pick) -> Option<(FrameKey, u32, Option<Portion>, Arguments)> {
         let key = self.offers.take(pick, &self.frames)?;
         let state = &mut self.frames[key].state;
@@ -454,7 +454,7 @@ impl Forest {
         (!self.errand_rules.is_empty()).then(|| self.errand_rules.remove(&root))?
     }
 
-    #[inline]
+    #[inline(always)]
     fn offer(
         &mut self,
         callback: u32,
@@ -560,7 +560,7 @@ impl Forest {
 
     fn add_fork(&mut self, fork: Fork, (mut context, destination): Berth) {
         context.order.fork = Reverse(self.completions);
-        let key = self.frames.add(FrameState::Fork(Box::new(fork)), context, destination);
+        let key = self.frames.add(FrameState::Fork(fork), context, destination);
         // A portion may come back after what it is part of has been cancelled.
         self.frames[key].stopped = self.frames.is_stopped(destination);
         self.chores.push(Chore::Advance(key));
@@ -575,9 +575,6 @@ impl Forest {
             Advance::Begin(branch) => self.begin_branch(key, branch),
             Advance::Wait => {}
             Advance::End => {
-                let FrameState::Fork(fork) = std::mem::replace(state, FrameState::Running) else {
-                    unreachable!("just seen")
-                };
                 let (finish, turns) = fork.conclude(context.last_rank, *stopped);
                 turns.into_iter().for_each(|turns| turns.give_up(&mut self.scheduler));
                 self.end(key, finish);

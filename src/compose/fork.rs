@@ -20,25 +20,35 @@ const COPIES_UNFOLDED: u64 = 64;
 /// Into so many, or two for each rank at the first cut.
 const PORTIONS: u64 = 16;
 
+/// It is small enough to lie in its frame, as a search makes one for every other callback.
 pub struct Fork {
-    /// The definition from which further parts come. Children are all there from the start.
-    source: Option<Invocation>,
+    /// None for children, which are all there from the start.
+    unfolding: Option<Box<Unfolding>>,
+    live: u64,
+    goal: Goal,
+    /// The error or the winning value, after which the other parts are only awaited.
+    decided: Option<Box<Finish>>,
+}
+
+/// The definition from which a fork's parts come, and how far it has got.
+struct Unfolding {
+    source: Invocation,
     count: u64,
     /// Of a bulk: its copies, and how many of them make one part.
     copies: Range<u64>,
     each: u64,
     begun: u64,
-    live: u64,
     /// Whether [`Fork::advance`] is due to be called.
     scheduled: bool,
-    goal: Goal,
-    /// The error or the winning value, after which the other parts are only awaited.
-    decided: Option<Finish>,
 }
 
 enum Goal {
-    All { values: Gather, incomplete: bool },
-    Any { first_part: Option<Finish> },
+    All(Gather),
+    /// All, of which one has been cancelled.
+    Missed,
+    Any {
+        first_part: Option<Finish>,
+    },
 }
 
 /// What a fork does next.
@@ -65,29 +75,19 @@ pub enum BranchSpan {
 }
 
 impl Fork {
-    #[inline]
-    fn new(source: Option<Invocation>, count: u64, goal: Goal) -> Self {
-        Self {
-            scheduled: source.is_some(),
-            source,
-            count,
-            copies: 0..count,
-            each: 1,
-            begun: 0,
-            live: 0,
-            goal,
-            decided: None,
-        }
+    fn new(source: Invocation, copies: Range<u64>, each: u64, goal: Goal) -> Self {
+        let count = (copies.end - copies.start).div_ceil(each);
+        let unfolding = Unfolding { source, count, copies, each, begun: 0, scheduled: true };
+        Self { unfolding: Some(Box::new(unfolding)), live: 0, goal, decided: None }
     }
 
     /// If its value `feeds_step`, that may read the parts apart.
     pub fn of_all(run: Invocation, count: usize, feeds_step: bool) -> Self {
-        let goal = Goal::All { values: Gather::new(feeds_step), incomplete: false };
-        Fork::new(Some(run), count as u64, goal)
+        Fork::new(run, 0..count as u64, 1, Goal::All(Gather::new(feeds_step)))
     }
 
     pub fn of_any(run: Invocation, count: usize) -> Self {
-        Fork::new(Some(run), count as u64, Goal::Any { first_part: None })
+        Fork::new(run, 0..count as u64, 1, Goal::Any { first_part: None })
     }
 
     /// Some copies of a bulk: each as a part, or in portions if it `may_lend` them.
@@ -105,51 +105,52 @@ impl Fork {
         let portions =
             if count == all { PORTIONS.max(2 * definitions.ranks() as u64) } else { PORTIONS };
         let each = if may_lend && count > COPIES_UNFOLDED { count.div_ceil(portions) } else { 1 };
-        let values = Gather::new(feeds_step).splicing(each > 1);
-        let goal = Goal::All { values, incomplete: false };
-        Fork { copies, each, ..Fork::new(Some(run), count.div_ceil(each), goal) }
+        Fork::new(run, copies, each, Goal::All(Gather::new(feeds_step).splicing(each > 1)))
     }
 
     /// Their values follow the parent's `own`.
     #[inline]
-    pub fn of_children(own: Option<Bytes>, count: usize, feeds_step: bool) -> Result<Box<Self>> {
-        let (mut values, count) = (Gather::new(feeds_step), count as u64);
+    pub fn of_children(own: Option<Bytes>, count: usize, feeds_step: bool) -> Result<Self> {
+        let mut values = Gather::new(feeds_step);
         own.map_or(Ok(()), |own| values.put(0, Value::Whole(own)))?;
-        let goal = Goal::All { values, incomplete: false };
-        Ok(Box::new(Fork { begun: count, live: count, ..Fork::new(None, count, goal) }))
+        Ok(Fork { unfolding: None, live: count as u64, goal: Goal::All(values), decided: None })
     }
 
     /// A bulk unfolds so many `spare` copies beyond those that the ranks need.
     #[inline]
     pub fn advance(&mut self, definitions: &Definitions, is_stopped: bool, spare: u64) -> Advance {
-        let Some(source) = self.source.as_mut().filter(|_| self.begun < self.count && !is_stopped)
+        let rest = if self.live > 0 { Advance::Wait } else { Advance::End };
+        let Some(Unfolding { source, count, copies, each, begun, scheduled }) =
+            self.unfolding.as_deref_mut()
         else {
-            self.scheduled = false;
-            return if self.live > 0 { Advance::Wait } else { Advance::End };
+            return rest;
         };
-        let first = self.copies.start + self.begun * self.each;
+        *scheduled = false;
+        if begun == count || is_stopped {
+            return rest;
+        }
+        let first = copies.start + *begun * *each;
         let (kind, span) = match &definitions.get(source.kind).form {
             Form::WhenAll(parts) | Form::WhenAny(parts) => {
-                (parts[self.begun as usize], BranchSpan::Whole)
+                (parts[*begun as usize], BranchSpan::Whole)
             }
-            Form::Bulk { .. } if self.each > 1 => {
-                (source.kind, BranchSpan::Copies(first..self.copies.end.min(first + self.each)))
+            Form::Bulk { .. } if *each > 1 => {
+                (source.kind, BranchSpan::Copies(first..copies.end.min(first + *each)))
             }
             &Form::Bulk { part, .. } => {
                 if self.live >= definitions.copies_at_once(part).saturating_add(spare) {
-                    self.scheduled = false;
                     return Advance::Wait;
                 }
                 (part, BranchSpan::Copy(first))
             }
             _ => unreachable!("only these forms fork"),
         };
-        (self.begun, self.live) = (self.begun + 1, self.live + 1);
+        (*begun, *scheduled, self.live) = (*begun + 1, true, self.live + 1);
         Advance::Begin(Branch {
-            number: self.begun as u32 - 1,
+            number: *begun as u32 - 1,
             run: source.split_off(definitions, kind),
             span,
-            keeps_parts: self.each > 1 || matches!(self.goal, Goal::Any { .. }),
+            keeps_parts: *each > 1 || matches!(self.goal, Goal::Any { .. }),
         })
     }
 
@@ -157,28 +158,34 @@ impl Fork {
     #[inline]
     pub fn count_end(&mut self) -> bool {
         self.live -= 1;
-        (self.live == 0 || self.begun < self.count) && !std::mem::replace(&mut self.scheduled, true)
+        match self.unfolding.as_deref_mut() {
+            None => self.live == 0,
+            Some(Unfolding { count, begun, scheduled, .. }) => {
+                (self.live == 0 || begun < count) && !std::mem::replace(scheduled, true)
+            }
+        }
     }
 
     /// Takes in the outcome of that part, and says whether it decides the whole.
     #[inline]
     pub fn record(&mut self, number: u32, end: Finish) -> bool {
         self.decided.is_none() && {
-            self.decided = self.decision(number, end);
+            self.decided = self.decision(number, end).map(Box::new);
             self.decided.is_some()
         }
     }
 
+    #[inline]
     fn decision(&mut self, number: u32, Finish { outcome, rank }: Finish) -> Option<Finish> {
         match (&mut self.goal, outcome) {
-            (Goal::All { .. }, outcome @ Outcome::Failed(_))
+            (Goal::All(_) | Goal::Missed, outcome @ Outcome::Failed(_))
             | (Goal::Any { .. }, outcome @ Outcome::Value(_)) => {
                 return Some(Finish { outcome, rank });
             }
-            (Goal::All { incomplete, .. }, Outcome::Cancelled) => *incomplete = true,
-            // Only spawned children, which have no source, are consumed.
-            (Goal::All { .. }, _) if number == CONSUMED && self.source.is_none() => {}
-            (Goal::All { values, incomplete: false }, outcome) => {
+            (Goal::All(_), Outcome::Cancelled) => self.goal = Goal::Missed,
+            // Only spawned children are consumed.
+            (Goal::All(_), _) if number == CONSUMED && self.unfolding.is_none() => {}
+            (Goal::All(values), outcome) => {
                 let value =
                     if let Outcome::Value(value) = outcome { value } else { Value::empty() };
                 let error = values.put(number.into(), value).err()?;
@@ -192,16 +199,21 @@ impl Fork {
         None
     }
 
-    /// The outcome of the whole, and the turns of the parts that never began.
-    pub fn conclude(self, rank: i32, is_stopped: bool) -> (Finish, Option<Reserved>) {
-        let finish = self.decided.unwrap_or_else(|| match self.goal {
+    /// Takes out the outcome of the whole, and the turns of the parts that never began.
+    #[inline]
+    pub fn conclude(&mut self, rank: i32, is_stopped: bool) -> (Finish, Option<Reserved>) {
+        let unfolding = self.unfolding.take();
+        let has_begun_all = unfolding.as_ref().is_none_or(|it| it.begun == it.count);
+        let finish = match (self.decided.take(), &mut self.goal) {
+            (Some(decided), _) => Some(*decided),
             // A race that was stopped might yet have been won.
-            Goal::Any { first_part: Some(end) } if !is_stopped => end,
-            Goal::All { values, incomplete: false } if self.begun == self.count => {
-                Finish { outcome: Outcome::Value(values.finish()), rank }
+            (None, Goal::Any { first_part }) if !is_stopped => first_part.take(),
+            (None, Goal::All(values)) if has_begun_all => {
+                Some(Finish { outcome: Outcome::Value(values.finish()), rank })
             }
-            _ => Finish { outcome: Outcome::Cancelled, rank },
-        });
-        (finish, self.source.map(|source| source.turns))
+            _ => None,
+        };
+        let finish = finish.unwrap_or(Finish { outcome: Outcome::Cancelled, rank });
+        (finish, unfolding.map(|unfolding| unfolding.source.turns))
     }
 }

@@ -109,7 +109,7 @@ pub enum FrameState {
     Guard {
         handler: Invocation,
     },
-    Fork(Box<Fork>),
+    Fork(Fork),
 }
 
 /// What depends on the end of a gate.
@@ -140,14 +140,14 @@ pub struct Frames {
 }
 
 impl Frames {
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         state: FrameState,
         context: Inherited,
         destination: Destination,
     ) -> FrameKey {
-        let key = self.all.insert(Frame {
+        let key = self.all.insert_with_key(|_| Frame {
             state,
             context,
             destination,
@@ -203,7 +203,7 @@ impl Frames {
     }
 
     /// Removes a frame that has no children.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: FrameKey) -> Frame {
         let frame = self.all.remove(key).expect("a frame ends once");
         if let Some(next) = frame.next {

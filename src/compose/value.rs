@@ -9,6 +9,9 @@ use super::{JobFailure, Outcome};
 use crate::error::{Error, Result};
 use crate::headroom::{Need, growth};
 
+/// A concatenation starts with this much room, so that a few numbers do not make it move.
+const LEAST_JOINED: usize = 64;
+
 /// What the first callbacks of a computation receive.
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -24,17 +27,20 @@ impl From<Bytes> for Arguments {
 
 pub enum Value {
     Whole(Bytes),
-    Joined(Box<Joined>),
+    Joined(Joined),
 }
 
 /// A concatenation. It can grow at either end, so that the smaller side is the one copied, and a
 /// deep recursion does not copy its results once for each level.
-#[derive(Default)]
 pub struct Joined {
     bytes: VecDeque<u8>,
-    /// The parts, kept only if a next step may read them apart.
-    parts: Option<Vec<Bytes>>,
+    /// Kept only if a next step may read them apart.
+    parts: Option<Box<Apart>>,
 }
+
+/// The parts of a concatenation.
+#[derive(Default)]
+struct Apart(Vec<Bytes>);
 
 impl Value {
     pub fn empty() -> Self {
@@ -42,9 +48,9 @@ impl Value {
     }
 
     pub fn joining(parts: Vec<Bytes>) -> Result<Self> {
-        let mut joined = Joined { bytes: VecDeque::new(), parts: Some(Vec::new()) };
+        let mut joined = Joined::new(true);
         parts.into_iter().try_for_each(|part| joined.push(Value::Whole(part)))?;
-        Ok(Value::Joined(Box::new(joined)))
+        Ok(Value::Joined(joined))
     }
 
     pub fn into_arguments(self) -> Arguments {
@@ -52,7 +58,7 @@ impl Value {
             Value::Whole(input) => input.into(),
             Value::Joined(joined) => Arguments {
                 input: Vec::from(joined.bytes).into(),
-                inputs: joined.parts.map(Rc::from),
+                inputs: joined.parts.map(|parts| parts.0.into()),
             },
         }
     }
@@ -63,31 +69,44 @@ impl Value {
 }
 
 impl Joined {
+    #[inline]
+    fn new(keep_parts: bool) -> Self {
+        Joined { bytes: VecDeque::new(), parts: keep_parts.then(Box::default) }
+    }
+
+    #[inline]
     fn push(&mut self, part: Value) -> Result<()> {
-        match (part, &mut self.parts) {
+        match (part, self.parts.as_deref_mut()) {
+            (part, Some(Apart(parts))) => {
+                let part = part.into_bytes();
+                Need::AcceptedWork
+                    .check(growth::<Bytes>(parts.capacity(), parts.len() + 1), parts.len())?;
+                parts.try_reserve(1)?;
+                parts.push(part.clone());
+                self.append(&part)
+            }
+            (Value::Whole(part), None) => self.append(&part),
             (Value::Joined(mut other), None) if other.bytes.len() > self.bytes.len() => {
                 std::mem::swap(&mut self.bytes, &mut other.bytes);
                 self.append(other.bytes.make_contiguous())?;
                 self.bytes.rotate_right(other.bytes.len());
                 Ok(())
             }
-            (part, parts) => {
-                let part = part.into_bytes();
-                if let Some(parts) = parts {
-                    Need::AcceptedWork
-                        .check(growth::<Bytes>(parts.capacity(), parts.len() + 1), parts.len())?;
-                    parts.try_reserve(1)?;
-                    parts.push(part.clone());
-                }
-                self.append(&part)
+            (Value::Joined(other), None) => {
+                let (front, back) = other.bytes.as_slices();
+                self.append(front).and_then(|()| self.append(back))
             }
         }
     }
 
+    #[inline]
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        Need::AcceptedWork
-            .check(growth::<u8>(self.bytes.capacity(), self.bytes.len() + bytes.len()), 0)?;
-        self.bytes.try_reserve(bytes.len())?;
+        let (length, room) = (self.bytes.len(), self.bytes.capacity());
+        if length + bytes.len() > room {
+            let wanted = LEAST_JOINED.max(length + bytes.len());
+            Need::AcceptedWork.check(growth::<u8>(room, wanted), 0)?;
+            self.bytes.try_reserve(wanted - length)?;
+        }
         self.bytes.extend(bytes);
         Ok(())
     }
@@ -104,9 +123,9 @@ pub struct Gather {
 }
 
 impl Gather {
+    #[inline]
     pub fn new(keep_parts: bool) -> Self {
-        let joined = Joined { bytes: VecDeque::new(), parts: keep_parts.then(Vec::new) };
-        Self { joined, splices: false, next: 0, early: VecDeque::new() }
+        Self { joined: Joined::new(keep_parts), splices: false, next: 0, early: VecDeque::new() }
     }
 
     pub fn splicing(self, splices: bool) -> Self {
@@ -130,7 +149,7 @@ impl Gather {
                 Value::Joined(part) if self.splices => part
                     .parts
                     .into_iter()
-                    .flatten()
+                    .flat_map(|parts| parts.0)
                     .try_for_each(|part| self.joined.push(Value::Whole(part)))?,
                 value => self.joined.push(value)?,
             }
@@ -141,8 +160,9 @@ impl Gather {
         Ok(())
     }
 
-    pub fn finish(self) -> Value {
-        Value::Joined(Box::new(self.joined))
+    #[inline]
+    pub fn finish(&mut self) -> Value {
+        Value::Joined(std::mem::replace(&mut self.joined, Joined::new(false)))
     }
 }
 
