@@ -76,15 +76,22 @@ macro_rules! fail {
 pub(crate) use fail;
 
 /// An empty vector with room for `size` bytes, for sizes that users choose.
+#[inline]
 pub fn try_allocate(size: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if Need::AcceptedWork.check(size, 0).is_err() || bytes.try_reserve_exact(size).is_err() {
-        fail!(Memory, "cannot allocate {size} bytes; free some memory, or use less");
+        return Err(no_room_for(size));
     }
     Ok(bytes)
 }
 
+#[cold]
+fn no_room_for(size: usize) -> Error {
+    Status::Memory.because(format!("cannot allocate {size} bytes; free some memory, or use less"))
+}
+
 /// A copy of bytes whose number users choose.
+#[inline]
 pub fn try_copy(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut copy = try_allocate(bytes.len())?;
     copy.extend_from_slice(bytes);

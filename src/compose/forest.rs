@@ -372,13 +372,14 @@ impl Forest {
             context.feeds_step = false;
         }
         let first_chore = self.chores.len();
-        for (child, Child { kind, input, rules: raw }) in children.into_iter().enumerate() {
+        for (child, spawned) in children.into_iter().enumerate() {
+            let plain = spawned.plain_callback(definitions);
+            let Child { kind, input, rules: raw } = spawned;
             let part = |fork| Destination::Part(fork, brood.next_part(child));
             context.order.branch = self.next_branch();
             let place = (context, fork.map_or(destination, part));
             // The children of a search are plain, and their number is its cost.
-            if let Some(callback) = definitions.callback(kind)
-                && raw.is_empty()
+            if let Some(callback) = plain
                 && !brood.is_named(child)
             {
                 self.offer(callback, None, input.into(), place);

@@ -57,6 +57,14 @@ pub struct Child {
     pub rules: Vec<RawRule>,
 }
 
+impl Child {
+    /// Its callback, if it is no more than that: a registered kind with no rules.
+    #[inline]
+    pub fn plain_callback(&self, definitions: &Definitions) -> Option<u32> {
+        definitions.callback(self.kind).filter(|_| self.rules.is_empty())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobFailure {
     /// `Task` if a callback failed; otherwise why the library could not go on.

@@ -227,8 +227,11 @@ impl Owner {
     }
 
     /// Drops what was kept for tickets while they were out.
+    #[inline]
     fn forget(&mut self, tickets: Range<u64>) {
-        while let Some(&ticket) = self.cancelled.range(tickets.clone()).next() {
+        while !self.cancelled.is_empty()
+            && let Some(&ticket) = self.cancelled.range(tickets.clone()).next()
+        {
             self.cancelled.remove(&ticket);
             self.unannounced.ended.push(ticket);
         }
@@ -259,27 +262,31 @@ impl Owner {
         self.guests.forget(ticket);
         reins.balancer.values().ended(ticket);
         let is_cancelled = self.is_halted || self.cancelled.contains(&ticket);
-        if let Report::Spawned { children, .. } = &report {
-            let engine = self.source.engine();
-            let heritage = if is_job(ticket) {
-                engine.heritage(ticket)
-            } else {
-                Heritage::of_insertion(ticket as Id)
-            };
-            let stamp = heritage.stamp.unwrap_or(definitions.stamp());
-            if is_cancelled {
-                report = Report::Ended(Outcome::Cancelled);
-            } else if engine.reach() < Reach::Arbiter
-                && Reach::of_children(definitions, stamp, children) > engine.reach()
+        match &report {
+            Report::Spawned { .. } if is_cancelled => report = Report::Ended(Outcome::Cancelled),
+            Report::Spawned { children, .. }
+                if !children.iter().all(|child| child.plain_callback(definitions).is_some()) =>
             {
-                return Visitors::send_errand(
-                    scene.team(),
-                    definitions,
-                    ticket,
-                    heritage,
-                    &Start::Report(rank, report),
-                );
+                let engine = self.source.engine();
+                let heritage = match is_job(ticket) {
+                    true => engine.heritage(ticket),
+                    false => Heritage::of_insertion(ticket as Id),
+                };
+                let stamp = heritage.stamp.unwrap_or(definitions.stamp());
+                if engine.reach() < Reach::Arbiter
+                    && Reach::of_children(definitions, stamp, children) > engine.reach()
+                {
+                    let start = Start::Report(rank, report);
+                    return Visitors::send_errand(
+                        scene.team(),
+                        definitions,
+                        ticket,
+                        heritage,
+                        &start,
+                    );
+                }
             }
+            _ => {}
         }
         self.forget(ticket..ticket + 1);
         if let Report::Ended(Outcome::Cancelled) = report {

@@ -124,7 +124,8 @@ impl Task<'_> {
         Need::NewWork.check(input.len() + size_of_val(rules), siblings)?;
         let copy = if self.leads { try_copy(input)? } else { Vec::new() };
         self.output.children.try_reserve(1)?;
-        self.output.children.push(Child { kind, input: Bytes::from(copy), rules: rules.to_vec() });
+        let input = copy.into_boxed_slice().into();
+        self.output.children.push(Child { kind, input, rules: rules.to_vec() });
         self.output.unusual = true;
         Ok(siblings as Id)
     }
