@@ -8,11 +8,16 @@
 use std::hint::black_box;
 use std::iter::repeat_n;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 const STRIDE: usize = 1 << 20;
+/// It holds a piece of a letter that has no room of its own, and the small allocations.
 const LEAST_MARGIN: usize = 6 << 20;
+/// What an MPI may buffer of one sender's results.
+const BUFFERED: usize = 1 << 20;
+/// What is kept free for that. UCX takes its buffers 8 MB at a time.
+const FOR_MPI: (usize, usize) = (8 << 20, 64 << 20);
 const GAP: usize = 1 << 20;
 /// More than a lane of the default size, which is copied out whole.
 const SPARE_BYTES: usize = 3 << 20;
@@ -20,6 +25,8 @@ const SPARE_BYTES: usize = 3 << 20;
 /// Bytes allocated so far; and for each [`Need`], how many that may come to before the next probe.
 static ALLOCATED: AtomicU64 = AtomicU64::new(0);
 static ALLOWED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// Enough for the largest distributor so far.
+static KEPT_FOR_MPI: AtomicUsize = AtomicUsize::new(0);
 /// Given up if an allocation fails, as when the program itself has just taken all the room.
 static SPARE: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
@@ -57,10 +64,12 @@ impl Need {
         if let Ok(mut spare) = SPARE.try_lock() {
             _ = spare.try_reserve_exact(SPARE_BYTES / 8);
         }
-        let wanted = margin.saturating_add(bytes).saturating_add(items.saturating_mul(each));
-        // Most of what new work needs beyond that may lie in the gaps of a well-used heap. Not all,
-        // or accepted work could be refused first.
-        let gaps = margin.saturating_sub(LEAST_MARGIN + 2 * STRIDE) / GAP;
+        let for_mpi = KEPT_FOR_MPI.load(Relaxed);
+        let wanted =
+            (margin + for_mpi).saturating_add(bytes).saturating_add(items.saturating_mul(each));
+        // MPI's part, and most of what new work needs beyond the least, may lie in the gaps of a
+        // well-used heap. Not all of that, or accepted work could be refused first.
+        let gaps = (margin.saturating_sub(LEAST_MARGIN + 2 * STRIDE) + for_mpi) / GAP;
         let in_pieces = || [wanted - gaps * GAP].into_iter().chain(repeat_n(GAP, gaps));
         if !can_have([wanted]) && !can_have(in_pieces()) {
             note_allocation(STRIDE);
@@ -91,6 +100,13 @@ pub fn growth<T>(capacity: usize, wanted: usize) -> usize {
     match wanted.checked_sub(capacity) {
         None | Some(0) => 0,
         Some(more) => more.max(capacity).saturating_mul(size_of::<T>()),
+    }
+}
+
+/// So many ranks may send to this one at once.
+pub fn note_senders(count: usize) {
+    if count > 0 {
+        KEPT_FOR_MPI.fetch_max(count.saturating_mul(BUFFERED).clamp(FOR_MPI.0, FOR_MPI.1), Relaxed);
     }
 }
 

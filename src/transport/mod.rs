@@ -10,6 +10,7 @@ mod comm;
 mod communicators;
 mod finalize;
 pub mod flavor;
+mod incoming;
 mod link;
 mod memory;
 mod mpi_link;

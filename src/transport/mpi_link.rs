@@ -16,7 +16,7 @@ use super::probe;
 use super::roster::Roster;
 use super::window::{self, Handle, Rma};
 use crate::error::{Error, Result};
-use crate::headroom::Need;
+use crate::headroom::{self, Need};
 use crate::options::Options;
 
 struct MpiLink {
@@ -40,6 +40,7 @@ pub fn connect(comm: Comm, options: &Options, room: impl Fn(usize) -> usize) -> 
         Ok(split) => split,
         Err(error) => return comm.free().and(Err(error)),
     };
+    headroom::note_senders(comm.size - 1);
     if let Err(error) =
         comm.all_succeed(Need::NewWork.check(room(host.size), 0).map_err(Into::into))
     {

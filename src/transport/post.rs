@@ -2,12 +2,15 @@
 //!
 //! A letter is one MPI message: a small body, the encoded message, and that encoding's length.
 //! A large body follows in pieces under a second tag.
+//!
+//! Even a letter that is to be discarded must be received somewhere. So while memory is short, long
+//! letters come one at a time, into the margin that [`Need`] keeps free.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use mpi::ffi;
 
 use super::allocator::ALIGNMENT;
@@ -15,16 +18,16 @@ use super::arena::Arena;
 use super::checked::{call, completed};
 use super::clock::Clock;
 use super::comm::{RawComm, byte};
+use super::incoming::{Incoming, PIECES};
 use super::link::{Letter, Tag, Unsent, encode};
-use crate::error::{Error, Result, try_allocate};
+use crate::error::{Result, try_allocate};
+use crate::headroom::Need;
 
 const LARGEST_INLINE_BODY: usize = 128 << 10;
 /// Far below MPI's limit on counts, and little enough to receive and discard when memory is short.
 const PIECE: usize = 4 << 20;
 /// Parts of a body that are mostly shorter than this are joined.
 const LEAST_APART: usize = 256 << 10;
-/// Added to a letter's tag for its pieces.
-const PIECES: c_int = 64;
 /// MPIs send a message up to about this size at once, without waiting for its receiver.
 pub(super) const EAGER: usize = 4000;
 /// Of a stream's short letters, one in so many waits for the receiver.
@@ -37,25 +40,6 @@ struct Outgoing {
     bytes: Bytes,
     /// When it began, if it moves only while this rank is in MPI.
     needy_since: Option<u64>,
-}
-
-struct Incoming {
-    request: ffi::MPI_Request,
-    from: usize,
-    tag: Tag,
-    /// The first message, until it is opened; then the body so far.
-    buffer: BytesMut,
-    /// How many bytes the request will append to `buffer`.
-    expected: usize,
-    opened: Option<Opened>,
-    /// When it was announced, if it is short.
-    due_since: Option<u64>,
-}
-
-struct Opened {
-    message: Vec<u8>,
-    pieces: VecDeque<usize>,
-    no_room: Option<Error>,
 }
 
 pub struct Post {
@@ -175,9 +159,9 @@ impl Post {
             unsent.needy_since = unsent.needy_since.or(send.needy_since);
             true
         });
-        let arriving = self.incoming.iter().filter(|letter| matters(letter.from, letter.tag));
-        let due =
-            arriving.filter(|letter| letter.opened.is_none()).find_map(|letter| letter.due_since);
+        let mut arriving =
+            self.incoming.iter().filter(|letter| matters(letter.sender(), letter.tag()));
+        let due = arriving.find_map(Incoming::due_since);
         unsent.needy_since = unsent.needy_since.or(due);
         outcome.map(|()| unsent)
     }
@@ -206,12 +190,12 @@ impl Post {
 
     /// Starts to receive a letter that has been announced. The sender of a long one may be in a
     /// callback, so even this must not block.
-    fn accept(&mut self, tag: Tag, from: Option<usize>, clock: &dyn Clock) -> Result<bool> {
+    fn accept(&mut self, tag: Tag, wanted: Option<usize>, clock: &dyn Clock) -> Result<bool> {
         let (mut found, mut count) = (0, 0);
         let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed();
         // SAFETY: the outputs are live, and all zeros is a valid status.
         let from = unsafe {
-            let source = from.map_or(ffi::RSMPI_ANY_SOURCE, |rank| rank as c_int);
+            let source = wanted.map_or(ffi::RSMPI_ANY_SOURCE, |rank| rank as c_int);
             call!(MPI_Iprobe(source, tag as c_int, self.comm, &mut found, status.as_mut_ptr()))?;
             if found == 0 {
                 return Ok(false);
@@ -219,83 +203,38 @@ impl Post {
             call!(MPI_Get_count(status.as_ptr(), byte(), &mut count))?;
             status.assume_init().MPI_SOURCE as usize
         };
-        let buffer = BytesMut::with_capacity(count as usize);
-        // SAFETY: a constant.
-        let request = unsafe { ffi::RSMPI_REQUEST_NULL };
-        let due_since = (tag == Tag::Mail && count as usize <= EAGER).then(|| clock.now());
-        let mut letter =
-            Incoming { request, from, tag, buffer, expected: 0, opened: None, due_since };
-        letter.expect(self.comm, tag as c_int, count as usize)?;
-        self.incoming.push(letter);
+        let is_short = count as usize <= EAGER;
+        if !is_short
+            && self.incoming.iter().any(|letter| letter.is_of(tag, wanted))
+            && Need::AcceptedWork.check(count as usize, 0).is_err()
+        {
+            return Ok(false);
+        }
+        let due_since = (tag == Tag::Mail && is_short).then(|| clock.now());
+        self.incoming.push(Incoming::new(self.comm, (from, tag), count as usize, due_since)?);
         Ok(true)
     }
 
     fn take_whole(&mut self, tag: Tag, from: Option<usize>) -> Result<Option<Letter>> {
-        for n in 0..self.incoming.len() {
-            let sender = self.incoming[n].from;
-            let same_stream = |other: &Incoming| other.tag == tag && other.from == sender;
-            let is_next = same_stream(&self.incoming[n])
-                && from.is_none_or(|rank| rank == sender)
-                && !self.incoming[..n].iter().any(same_stream);
-            if is_next && self.incoming[n].advance(self.comm, &mut self.arena)? {
-                let Incoming { buffer, opened, .. } = self.incoming.remove(n);
-                let opened = opened.expect("a whole letter has been opened");
-                let body = opened.no_room.map_or_else(|| Ok(buffer.into()), Err);
-                return Ok(Some(Letter { from: sender, message: opened.message, body }));
+        let Post { comm, incoming, arena, .. } = self;
+        for n in 0..incoming.len() {
+            let same_stream = |other: &Incoming| other.is_of(tag, Some(incoming[n].sender()));
+            if !incoming[n].is_of(tag, from) || incoming[..n].iter().any(same_stream) {
+                continue;
+            }
+            let mut is_whole = incoming[n].advance(*comm, arena)?;
+            // It waits only for a letter that this same call moves on.
+            let has_turn = |other: &Incoming| other.is_of(tag, from) && other.is_in_margin();
+            if incoming[n].lacks_room() && !incoming.iter().any(has_turn) {
+                incoming[n].enter_margin(arena)?;
+                is_whole = incoming[n].advance(*comm, arena)?;
+            }
+            if is_whole {
+                return Ok(Some(incoming.remove(n).into_letter()));
             }
         }
         Ok(None)
     }
-}
-
-impl Incoming {
-    fn expect(&mut self, comm: RawComm, wire_tag: c_int, count: usize) -> Result<()> {
-        self.buffer.reserve(count);
-        self.expected = count;
-        let (room, from) =
-            (self.buffer.spare_capacity_mut().as_mut_ptr().cast(), self.from as c_int);
-        // SAFETY: the room was just reserved, and the buffer is left alone until the request ends.
-        unsafe {
-            call!(MPI_Irecv(room, count as c_int, byte(), from, wire_tag, comm, &mut self.request))
-        }
-    }
-
-    /// Receives what it can, and says whether the letter is whole.
-    fn advance(&mut self, comm: RawComm, arena: &mut Arena) -> Result<bool> {
-        loop {
-            // SAFETY: the entry holds the request's buffer, to which MPI has then appended
-            // exactly the bytes that were announced.
-            unsafe {
-                if !completed(&mut self.request)? {
-                    return Ok(false);
-                }
-                self.buffer.set_len(self.buffer.len() + self.expected);
-            }
-            let opened = self.opened.get_or_insert_with(|| open(&mut self.buffer, self.tag, arena));
-            if opened.no_room.is_some() {
-                self.buffer.clear();
-            }
-            let Some(piece) = opened.pieces.pop_front() else { return Ok(true) };
-            self.expect(comm, self.tag as c_int + PIECES, piece)?;
-        }
-    }
-}
-
-/// Takes the message off a letter's end, and leaves `buffer` ready for the rest of its body.
-fn open(buffer: &mut BytesMut, tag: Tag, arena: &mut Arena) -> Opened {
-    let (rest, length) = buffer.split_last_chunk().expect("a letter ends with a length");
-    let body = rest.len() - u32::from_le_bytes(*length) as usize;
-    let (pieces, message): (VecDeque<usize>, _) =
-        postcard::take_from_bytes(&rest[body..]).expect("a letter lists its pieces");
-    let message = message.to_vec();
-    buffer.truncate(body);
-    let no_room = match pieces.is_empty() {
-        true => None,
-        false => arena.take(pieces.iter().sum()).map(|room| *buffer = room).err(),
-    };
-    // Discarding one piece takes as much room, and only its reader can tell whose results it holds.
-    let no_room = no_room.filter(|_| tag != Tag::TaskReturns || pieces.len() > 1);
-    Opened { message, pieces, no_room }
 }
 
 impl Drop for Post {

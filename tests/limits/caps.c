@@ -12,7 +12,7 @@ static dole_distributor *d;
 static dole_kind echo, give, spawn, split;
 static dole_serializer lock, table;
 static void *ballast;
-static const char zeros[MEGABYTE];
+static const char zeros[6 * MEGABYTE];
 
 static int64_t number_in(const void *bytes) { return *(const int64_t *)bytes; }
 
@@ -198,7 +198,8 @@ static void a_bulk_whose_parts_all_wait_for_turns(void) {
 }
 
 static void check_results(int64_t count, int64_t size, bool in_order) {
-    begin();
+    /* An MPI keeps the buffers that it has taken for many senders. */
+    begin_with(ROOM + (rlim_t)(check_ranks() - 2) * 4 * MEGABYTE);
     if (in_order)
         CHECK_OK(dole_set_options(d, "order=insertion"));
     int64_t *sizes = malloc((size_t)count * sizeof size);
@@ -220,6 +221,9 @@ static void check_results(int64_t count, int64_t size, bool in_order) {
 }
 
 static void large_results(void) { check_results(150, MEGABYTE, false); }
+static void results_of_one_full_piece(void) { check_results(60, 4 * MEGABYTE, false); }
+static void results_of_several_pieces(void) { check_results(60, 6 * MEGABYTE, false); }
+static void results_that_mpi_may_buffer(void) { check_results(3000, 120000, false); }
 static void small_results(void) { check_results(50000, 4000, false); }
 static void small_results_in_order(void) { check_results(50000, 4000, true); }
 
@@ -318,6 +322,9 @@ int main(int argc, char **argv) {
                                 CHECK_CASE(a_bulk_of_large_results),
                                 CHECK_CASE(a_bulk_whose_parts_all_wait_for_turns),
                                 CHECK_CASE(large_results),
+                                CHECK_CASE(results_of_one_full_piece),
+                                CHECK_CASE(results_of_several_pieces),
+                                CHECK_CASE(results_that_mpi_may_buffer),
                                 CHECK_CASE(small_results),
                                 CHECK_CASE(small_results_in_order),
                                 CHECK_CASE(serializers),
