@@ -23,6 +23,8 @@ const PER_SENDER: u64 = 20 * MICROSECOND;
 const SHIPPING: u64 = MILLISECOND;
 /// Longer than a busy machine takes to wake a rank, and shorter than a person notices.
 const TURNING_UP: u64 = 20 * MILLISECOND;
+/// Guests keep ranks from earlier work for about this long. Stopping them may idle all for a trip.
+const OVERTAKEN: u64 = 50 * MILLISECOND;
 /// Ranks reach a collective call this far apart, and all must come. Standing in for them gains one
 /// core meanwhile, but may then keep them all waiting for the length of a callback.
 const STRAGGLING: u64 = SECOND;
@@ -103,6 +105,7 @@ impl Policy {
     pub const BURST: u64 = BURST;
     pub const TRIP: u64 = TRIP;
     pub const TURNING_UP: u64 = TURNING_UP;
+    pub const OVERTAKEN: u64 = OVERTAKEN;
     pub const SLOW: u64 = SLOW;
     /// A rank with no mates asks so many ahead of need. They may all answer before it is back.
     pub const ASKED_AHEAD: u64 = 3;

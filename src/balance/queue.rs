@@ -107,6 +107,11 @@ impl Queue {
         self.ring.iter().flat_map(Ring::contents).map(|header| header.count).sum()
     }
 
+    /// The batches in this rank's ring, and the first of its backlog.
+    pub fn heads(&self) -> impl Iterator<Item = Header> {
+        self.ring.iter().flat_map(Ring::contents).chain(self.private_head())
+    }
+
     pub fn has_published_more_than(&self, batches: u64) -> bool {
         self.ring.as_ref().is_some_and(|ring| ring.has_more_than(batches as usize))
     }
@@ -298,6 +303,16 @@ impl Queue {
             },
         );
         self.put_back(taken);
+    }
+
+    /// Makes an item that `picks` the first of the backlog, if this rank has one.
+    pub fn bring_forward(&mut self, picks: impl Fn(&Header) -> bool) -> Option<Header> {
+        let mut is_lacking = !self.backlog.iter().any(|batch| picks(&batch.header));
+        self.unpublish(|header| (picks(header) && std::mem::take(&mut is_lacking)).into());
+        let at = self.backlog.iter().position(|batch| picks(&batch.header))?;
+        let batch = self.backlog.remove(at)?;
+        self.backlog.push_front(batch);
+        self.private_head()
     }
 
     /// Returns batches, in their order, that go before others of the same precedence.

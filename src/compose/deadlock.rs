@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::definitions::FIRST_SERIALIZER;
 use super::forest::Forest;
-use super::frame::{Destination, FrameKey, FrameState, Frames};
-use super::guests::Guests;
+use super::frame::{Destination, FrameKey, FrameState, Frames, Inherited};
 use super::{Definitions, Kind};
 use crate::schedule::{Obstacle, Scheduler};
 
@@ -17,12 +16,11 @@ pub struct Deadlock<'a> {
     definitions: &'a Definitions,
     frames: &'a Frames,
     scheduler: &'a Scheduler<FrameKey>,
-    guests: &'a Guests,
 }
 
 impl<'a> Deadlock<'a> {
-    pub fn new(definitions: &'a Definitions, forest: &'a Forest, guests: &'a Guests) -> Self {
-        Deadlock { definitions, frames: forest.frames(), scheduler: forest.scheduler(), guests }
+    pub fn new(definitions: &'a Definitions, forest: &'a Forest) -> Self {
+        Deadlock { definitions, frames: forest.frames(), scheduler: forest.scheduler() }
     }
 
     pub fn describe(&self) -> String {
@@ -84,14 +82,14 @@ impl<'a> Deadlock<'a> {
 
     /// Names the insertion that a frame is part of.
     fn describe_insertion(&self, frame: FrameKey) -> String {
-        let id = self.frames[frame].context.root;
-        let gate = self.frames.gate_of(id).expect("it is live");
+        let Inherited { root, origin, .. } = self.frames[frame].context;
+        let gate = self.frames.gate_of(root).expect("it is live");
         let Destination::Result(kind) = self.frames[gate].destination else {
             unreachable!("an insertion's gate gives its result")
         };
-        match (self.guests.origin(id).0, kind) {
-            (origin, 0) => format!("task {origin}"),
-            (origin, _) => format!("task {origin} ({:?})", self.definitions.name(kind)),
+        match kind {
+            0 => format!("task {origin}"),
+            _ => format!("task {origin} ({:?})", self.definitions.name(kind)),
         }
     }
 }

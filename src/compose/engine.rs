@@ -147,7 +147,18 @@ impl Engine {
     pub fn peek(&mut self) -> Option<(i64, Id)> {
         let key = self.forest.peek(Pick::Unpinned)?;
         let context = &self.forest.frames()[key].context;
-        Some((context.priority, self.guests.origin(context.root).0))
+        Some((context.priority, context.origin))
+    }
+
+    /// The earliest insertion that a job of a search is part of.
+    #[inline]
+    pub fn first_searched(&self) -> Option<Id> {
+        self.forest.offers().first_searched()
+    }
+
+    /// Gives the next of that insertion's guests its turn to have the newest jobs.
+    pub fn favour_next_guest(&mut self) {
+        self.forest.favour_next_guest();
     }
 
     /// About how many jobs it could give in a row.
@@ -283,6 +294,11 @@ impl Engine {
         Guests::is_free(self.forest.frames()[frame_of(ticket)].context.root)
     }
 
+    /// Whether the search that a job which is out is part of has others on offer.
+    pub fn offers_beside(&self, ticket: u64) -> bool {
+        self.forest.offers().has_of_root(&self.forest.frames()[frame_of(ticket)].context)
+    }
+
     /// For each guest that has nothing offered: the tickets of its jobs that are out.
     pub fn guests_at_rest(&self) -> IdMap<Vec<u64>> {
         let mut jobs = IdMap::from_iter(self.guests.roots().map(|root| (root, Vec::new())));
@@ -306,7 +322,7 @@ impl Engine {
             self.forest.settle(definitions);
             return None;
         }
-        let message = Deadlock::new(definitions, &self.forest, &self.guests).describe();
+        let message = Deadlock::new(definitions, &self.forest).describe();
         self.cancel_all(definitions);
         Some(message)
     }

@@ -188,6 +188,10 @@ impl Forest {
         }
     }
 
+    pub fn favour_next_guest(&mut self) {
+        self.offers.favour_next_guest();
+    }
+
     /// The frame of the offer that [`Forest::hand_out`] would give.
     #[inline]
     pub fn peek(&mut self, pick: Pick) -> Option<FrameKey> {

@@ -26,6 +26,8 @@ slotmap::new_key_type! {
 #[derive(Clone, Copy)]
 pub struct Inherited {
     pub root: Id,
+    /// The insertion that it all began with, which is the root unless that is a guest.
+    pub origin: Id,
     pub priority: i64,
     pub order: JobOrder,
     pub index: i64,
@@ -43,6 +45,7 @@ impl Inherited {
     pub fn of_insertion(root: Id) -> Self {
         Self {
             root,
+            origin: root,
             priority: 0,
             order: JobOrder::default(),
             index: -1,

@@ -28,12 +28,21 @@ pub struct Heritage {
 
 impl Heritage {
     pub fn of_insertion(id: Id) -> Heritage {
-        Heritage::of(&Inherited::of_insertion(id), (id, None))
+        Heritage::of(&Inherited::of_insertion(id), None)
     }
 
-    fn of(context: &Inherited, (origin, stamp): (Id, Option<u64>)) -> Heritage {
-        let &Inherited { priority, index, error, last_rank, on_rank, ranks, feeds_step, .. } =
-            context;
+    fn of(context: &Inherited, stamp: Option<u64>) -> Heritage {
+        let &Inherited {
+            origin,
+            priority,
+            index,
+            error,
+            last_rank,
+            on_rank,
+            ranks,
+            feeds_step,
+            ..
+        } = context;
         Heritage { origin, stamp, priority, index, error, last_rank, on_rank, ranks, feeds_step }
     }
 
@@ -54,8 +63,8 @@ pub enum Start {
 
 #[derive(Default)]
 pub struct Guests {
-    /// The origin and stamp of each that is live.
-    origins: IdMap<(Id, Option<u64>)>,
+    /// That of each that is live.
+    stamps: IdMap<Option<u64>>,
     admitted: Id,
 }
 
@@ -70,31 +79,27 @@ impl Guests {
     pub fn admit(&mut self, heritage: Heritage, is_free: bool) -> Inherited {
         self.admitted += 1;
         let root = if is_free { -self.admitted } else { FIRST_ERRAND + self.admitted };
-        self.origins.insert(root, (heritage.origin, heritage.stamp));
-        let Heritage { priority, index, error, last_rank, on_rank, ranks, feeds_step, .. } =
-            heritage;
+        self.stamps.insert(root, heritage.stamp);
+        let Heritage {
+            origin, priority, index, error, last_rank, on_rank, ranks, feeds_step, ..
+        } = heritage;
         let plain = Inherited::of_insertion(root);
-        Inherited { priority, index, error, last_rank, on_rank, ranks, feeds_step, ..plain }
+        Inherited { origin, priority, index, error, last_rank, on_rank, ranks, feeds_step, ..plain }
     }
 
     pub fn roots(&self) -> impl Iterator<Item = Id> {
-        self.origins.keys().copied()
-    }
-
-    #[inline]
-    pub fn origin(&self, root: Id) -> (Id, Option<u64>) {
-        if root < 0 { self.origins[&root] } else { (root, None) }
+        self.stamps.keys().copied()
     }
 
     #[inline]
     pub fn heritage(&self, context: &Inherited) -> Heritage {
-        Heritage::of(context, self.origin(context.root))
+        Heritage::of(context, if context.root < 0 { self.stamps[&context.root] } else { None })
     }
 
     /// Any root has ended.
     pub fn forget(&mut self, root: Id) {
         if root < 0 {
-            self.origins.remove(&root);
+            self.stamps.remove(&root);
         }
     }
 }

@@ -111,6 +111,11 @@ pub struct JobOrder {
     branch: u64,
 }
 
+impl JobOrder {
+    /// Before that of any job.
+    const FIRST: JobOrder = JobOrder { fork: Reverse(u64::MAX), branch: 0 };
+}
+
 /// A callback that may run now, or a portion.
 #[derive(Clone, Debug)]
 pub struct Job {

@@ -13,7 +13,8 @@ pub enum Pick {
     /// The best that may run on any rank, and the best that must run on one.
     Unpinned,
     Pinned,
-    /// Of the searches of guests. The newest goes depth first, and the oldest has most beneath it.
+    /// Of the searches of guests. The newest of the earliest insertion goes depth first, and the
+    /// oldest of the latest has most beneath it.
     Newest,
     Oldest,
 }
@@ -32,8 +33,13 @@ struct Offer {
 pub struct Offers {
     unpinned: BinaryHeap<Offer>,
     pinned: BinaryHeap<Offer>,
-    searched: BTreeSet<(Id, JobOrder, FrameKey)>,
+    /// By origin, and then by root.
+    searched: BTreeSet<Searched>,
+    /// The guest whose offers count as the newest, unless that is the first.
+    favourite: Option<Id>,
 }
+
+type Searched = (Id, Id, JobOrder, FrameKey);
 
 fn best(heap: &mut BinaryHeap<Offer>, frames: &Frames) -> Option<FrameKey> {
     loop {
@@ -54,7 +60,7 @@ impl Offers {
         match context.on_rank {
             Some(_) => self.pinned.push(offer),
             None if is_in_no_order && Guests::is_free(root) => {
-                self.searched.insert((root, order, frame));
+                self.searched.insert((context.origin, root, order, frame));
             }
             None => self.unpinned.push(offer),
         }
@@ -62,7 +68,7 @@ impl Offers {
 
     /// An offer has been cancelled.
     pub fn withdraw(&mut self, frame: FrameKey, context: &Inherited) {
-        self.searched.remove(&(context.root, context.order, frame));
+        self.searched.remove(&(context.origin, context.root, context.order, frame));
     }
 
     /// Keeps cancelled offers from piling up under newer ones, as the losers of a loop of races
@@ -74,6 +80,33 @@ impl Offers {
                 heap.retain(|offer| frames.get(offer.frame).is_some());
             }
         }
+    }
+
+    #[inline]
+    pub fn first_searched(&self) -> Option<Id> {
+        self.searched.first().map(|&(origin, ..)| origin)
+    }
+
+    /// The newest offer of an insertion's search, in the first guest from this root on that has any.
+    fn searched_from(&self, origin: Id, root: Id) -> Option<Searched> {
+        let start = (origin, root, JobOrder::FIRST, FrameKey::default());
+        self.searched.range(start..).next().copied().filter(|offer| offer.0 == origin)
+    }
+
+    pub fn has_of_root(&self, &Inherited { origin, root, .. }: &Inherited) -> bool {
+        self.searched_from(origin, root).is_some_and(|offer| offer.1 == root)
+    }
+
+    #[inline]
+    fn favoured(&self) -> Option<Searched> {
+        let root = self.favourite?;
+        self.searched_from(self.first_searched()?, root).filter(|offer| offer.1 == root)
+    }
+
+    pub fn favour_next_guest(&mut self) {
+        let current = self.favoured().or(self.searched.first().copied());
+        let next = current.and_then(|(origin, root, ..)| self.searched_from(origin, root + 1));
+        self.favourite = next.map(|(_, root, ..)| root);
     }
 
     /// At least as many as there are to pick from.
@@ -91,7 +124,9 @@ impl Offers {
         match pick {
             Pick::Unpinned => best(&mut self.unpinned, frames),
             Pick::Pinned => best(&mut self.pinned, frames),
-            Pick::Newest => self.searched.first().map(|&(.., frame)| frame),
+            Pick::Newest => {
+                self.favoured().or(self.searched.first().copied()).map(|(.., frame)| frame)
+            }
             Pick::Oldest => self.searched.last().map(|&(.., frame)| frame),
         }
     }
@@ -102,7 +137,11 @@ impl Offers {
         match pick {
             Pick::Unpinned => pop(&mut self.unpinned),
             Pick::Pinned => pop(&mut self.pinned),
-            Pick::Newest => self.searched.pop_first().map(|(.., frame)| frame),
+            Pick::Newest => match self.favoured() {
+                Some(offer) => self.searched.take(&offer),
+                None => self.searched.pop_first(),
+            }
+            .map(|(.., frame)| frame),
             Pick::Oldest => self.searched.pop_last().map(|(.., frame)| frame),
         }
     }

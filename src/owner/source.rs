@@ -42,6 +42,8 @@ pub struct Source {
     like: Header,
     usual_flags: u64,
     keeping: Keeping,
+    /// While all its guests are of this insertion or later ones, their jobs wait.
+    bar: Option<Id>,
 }
 
 impl Source {
@@ -61,6 +63,7 @@ impl Source {
             like: Header { owner: rank as u32, flags: usual_flags, ..Header::default() },
             usual_flags,
             keeping: Keeping::Nothing,
+            bar: None,
         }
     }
 
@@ -90,10 +93,23 @@ impl Source {
         self.count + self.engine.offered(Pick::Unpinned) as u64
     }
 
-    /// How many jobs of guests' searches it has.
+    #[inline]
+    pub fn set_bar(&mut self, bar: Option<Id>) {
+        self.bar = bar;
+    }
+
+    /// How many jobs of guests' searches it has, unless they are barred.
     #[inline]
     pub fn searched(&self) -> usize {
-        self.engine.offered(Pick::Newest)
+        let is_barred = self.bar.is_some_and(|bar| self.engine.first_searched() >= Some(bar));
+        if is_barred { 0 } else { self.engine.offered(Pick::Newest) }
+    }
+
+    /// What is known of the newest of those before it is taken.
+    #[inline]
+    pub fn head_of_guest(&self) -> Option<Header> {
+        let order = (self.searched() > 0).then(|| self.engine.first_searched())??;
+        Some(Header { count: 1, order, flags: JOB | OF_GUEST | SINGLY, ..self.like })
     }
 
     #[inline]
@@ -206,6 +222,11 @@ impl Source {
         self.searched() > (self.keeping != Keeping::Nothing).into()
     }
 
+    /// Whether a `job` is of a guest of this rank's that has others to run.
+    pub fn has_more_of_guest(&self, job: &Header) -> bool {
+        job.owner == self.like.owner && self.engine.offers_beside(job.first)
+    }
+
     /// The newest job of a guest's search.
     pub fn pop_of_guest(&mut self) -> Option<Batch> {
         self.engine.next_job(Pick::Newest).map(|job| self.pack(job))
@@ -260,9 +281,7 @@ impl Supply for Source {
     }
 
     fn peek(&mut self) -> Option<Header> {
-        let of_guest = Header { count: 1, flags: JOB | OF_GUEST | SINGLY, ..self.like };
-        let own = self.head().filter(|head| !head.has(FOR_GROUP));
-        own.or((self.searched() > 0).then_some(of_guest))
+        self.head().filter(|head| !head.has(FOR_GROUP)).or_else(|| self.head_of_guest())
     }
 
     fn draw(&mut self) -> Option<Batch> {

@@ -13,6 +13,8 @@ pub enum Whence {
     OfGuest,
     Own,
     Queued,
+    /// First in the backlog, whatever the ring holds.
+    Backlog,
 }
 
 fn is_kept(source: &Source, header: &Header) -> bool {
@@ -23,12 +25,11 @@ fn is_kept(source: &Source, header: &Header) -> bool {
 pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whence)> {
     let queued = balancer.queue().peek();
     let own = source.head().filter(|head| !head.has(FOR_GROUP));
-    let of_guest =
-        source.searched() > 0 && own.into_iter().chain(queued).all(|head| head.priority <= 0);
+    let is_urgent = own.into_iter().chain(queued).any(|head| head.priority > 0);
+    if let Some(guest) = source.head_of_guest().filter(|_| !is_urgent) {
+        return Some((guest, Whence::OfGuest));
+    }
     match (own, queued) {
-        _ if of_guest => {
-            Some((Header { flags: JOB | OF_GUEST, ..Header::default() }, Whence::OfGuest))
-        }
         (Some(own), _) if is_kept(source, &own) => Some((own, Whence::Own)),
         (Some(own), _) if queued.is_none_or(|queued| own.precedence() < queued.precedence()) => {
             Some((own, Whence::Own))

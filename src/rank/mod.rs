@@ -6,6 +6,7 @@ mod callback;
 mod front;
 mod inserter;
 mod manager;
+mod overtaking;
 mod paces;
 mod recalls;
 mod session;

@@ -4,6 +4,7 @@
 use super::arrivals::{self, Haul};
 use super::front::{self, Whence};
 use super::manager::{self, Footing, Stance};
+use super::overtaking::{self, Overtaking};
 use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
@@ -67,6 +68,7 @@ pub struct Rank {
     member: Member,
     recalled: Recalled,
     paces: Paces,
+    overtaking: Overtaking,
     /// One more than the number of `dole_finish` calls that have completed.
     session: u64,
     /// The round in which the coming `dole_finish` votes.
@@ -101,6 +103,7 @@ impl Rank {
             member: Member::default(),
             recalled: Recalled::default(),
             paces: Paces::default(),
+            overtaking: Overtaking::default(),
             session: 1,
             epoch: 0,
             lookout: Lookout::default(),
@@ -316,7 +319,13 @@ impl Rank {
             && self.owner.ledger().plain_count() > STREAM;
         let looks = is_idle || self.is_behind || self.lookout.is_due(now);
         let mut moved = self.take_in(scene, now, looks, !is_flooded && !would_disturb);
+        self.owner.source().set_bar(overtaking::bar(team));
         moved |= !is_flooded && self.hand_out(scene, presence);
+        if self.was_claiming && self.can_run(presence) {
+            self.overtaking.lift_bar(team);
+        } else if source(scene) == Some(team.place().rank) {
+            self.overtaking.watch(team, (&mut self.balancer, self.owner.source()), now);
+        }
         if presence == Presence::Passing {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
         }
@@ -338,10 +347,14 @@ impl Rank {
         }
     }
 
+    fn can_run(&self, presence: Presence) -> bool {
+        matches!(presence, Presence::Running { .. } | Presence::Finishing)
+            && !self.member.is_promised()
+    }
+
     fn hand_out(&mut self, scene: Scene, presence: Presence) -> bool {
         let (team, options, mut moved) = (scene.team(), scene.options(), false);
-        let can_run = matches!(presence, Presence::Running { .. } | Presence::Finishing)
-            && !self.member.is_promised();
+        let can_run = self.can_run(presence);
         let (epoch, is_willing) =
             (self.epoch, options.manager_works == ManagerWorks::Yes || options.all_manage);
         let (owner, mut reins) = self.parts(scene);
@@ -364,6 +377,7 @@ impl Rank {
 
     /// For a manager that goes back to its program.
     pub fn leave_work_behind(&mut self, scene: Scene) {
+        self.overtaking.review_bar(scene.team(), (&mut self.balancer, self.owner.source()));
         if scene.team().link().window().is_some() && !self.is_flooded() {
             let policy = self.policy(scene, false);
             self.balancer.shelve(scene.team(), &policy, self.owner.source());
@@ -445,8 +459,7 @@ impl Rank {
         let pinned = self.balancer.pinned().front().map(|job| job.header);
         let may_claim = pinned.is_none() && self.may_claim(scene, presence, now);
         self.was_claiming = may_claim;
-        let next =
-            if may_claim { front::peek(&mut self.balancer, self.owner.source()) } else { None };
+        let next = if may_claim { self.next(team, now) } else { None };
         if next.is_some_and(|(header, _)| self.member.is_called_before(&header, self.epoch)) {
             self.balancer.stop_seeking(team);
             self.member.answer(team, self.epoch);
@@ -491,6 +504,7 @@ impl Rank {
                 let batch = self.owner.source().pop();
                 batch.and_then(|batch| self.balancer.queue().push_and_claim(batch))
             }
+            Some((_, Whence::Backlog)) => self.balancer.queue().take_front(1).pop().map(Lot::from),
             Some((_, Whence::Queued)) => self.balancer.queue().claim(|_| 1, buffer),
         };
         if each.is_none() && header.callback != PORTION && !team.place().is_manager() {
@@ -505,6 +519,18 @@ impl Rank {
             self.balancer.ask_ahead(team, &policy, source(scene));
         }
         claim.map_or(Step::Again, |claim| Step::Run(claim, Origin::Claimed))
+    }
+
+    /// What this rank would claim now.
+    #[inline]
+    fn next(&mut self, team: &Team, now: u64) -> Option<(Header, Whence)> {
+        let Rank { balancer, owner, overtaking, .. } = self;
+        match front::peek(balancer, owner.source())? {
+            next @ (guest, Whence::OfGuest) => overtaking
+                .find_starved(team, (balancer, owner.source()), &guest, now)
+                .or(Some(next)),
+            next => Some(next),
+        }
     }
 
     /// The fast path of a search: its next job, if that is another run of a `callback`, and mates
@@ -540,6 +566,7 @@ impl Rank {
         };
         let stays = each.is_none_or(|each| each >= Policy::BURST) && team.should_stay(now, tags);
         if !stays {
+            self.overtaking.lift_bar(team);
             self.balancer.stop_seeking(team);
         }
         !stays
