@@ -17,6 +17,8 @@ pub enum Notice {
     Departed,
     /// A rank that has waited long in a collective call.
     Waiting,
+    /// The last session of tasks in which some rank has run guests for long.
+    LongGuests,
     /// Which guests must wait for work that they have overtaken.
     Overtaken,
     /// The best value, since an even or an odd number of resets.

@@ -93,9 +93,9 @@ impl Source {
         self.count + self.engine.offered(Pick::Unpinned) as u64
     }
 
-    #[inline]
-    pub fn set_bar(&mut self, bar: Option<Id>) {
-        self.bar = bar;
+    /// Has no effect unless it holds up all the jobs of guests that there are now.
+    pub fn bar_guests(&mut self, bar: Option<Id>) {
+        self.bar = bar.filter(|&bar| self.engine.first_searched() >= Some(bar));
     }
 
     /// How many jobs of guests' searches it has, unless they are barred.

@@ -12,12 +12,6 @@ use crate::team::{Notice, Team};
 const BAR_BITS: u32 = 36;
 const HIGHEST_BAR: u64 = (1 << BAR_BITS) - 1;
 
-/// The first insertion whose guests must wait, if the manager has said so.
-#[inline]
-pub fn bar(team: &Team) -> Option<Id> {
-    (team.heard(Notice::Overtaken) & HIGHEST_BAR).checked_sub(1).map(|bar| bar as Id)
-}
-
 /// The first insertion whose guests go after all that the manager holds. They have no priority.
 fn bar_for(balancer: &mut Balancer, source: &mut Source) -> Option<Id> {
     let own = source.head().filter(|head| !head.has(FOR_GROUP));
@@ -31,12 +25,14 @@ fn bar_for(balancer: &mut Balancer, source: &mut Source) -> Option<Id> {
 
 #[derive(Default)]
 pub struct Overtaking {
-    /// When this rank next looks for work that goes before its guests.
-    finding_due: u64,
-    /// On the manager: the bar that its work called for at the last look, and when the next is due.
+    /// When this rank next looks for starved work, once it has run a guest in this session.
+    finding_due: Option<u64>,
+    heard: u64,
+    /// On the manager: the bar that its work called for at the last look, and since when.
     wanted: Option<Id>,
-    barring_due: u64,
-    is_barring: bool,
+    since: u64,
+    watching_due: u64,
+    announced_at: Option<u64>,
 }
 
 impl Overtaking {
@@ -44,14 +40,15 @@ impl Overtaking {
     #[inline]
     pub fn find_starved(
         &mut self,
-        team: &Team,
+        (team, session): (&Team, u64),
         (balancer, source): (&mut Balancer, &mut Source),
         guest: &Header,
         now: u64,
     ) -> Option<(Header, Whence)> {
-        if now < self.finding_due {
+        if now < *self.finding_due.get_or_insert(now + Policy::OVERTAKEN) {
             return None;
         }
+        team.announce(Notice::LongGuests, session);
         let is_earlier = |header: &Header| header.precedence() < guest.precedence();
         if let Some(own) = source.head().filter(|head| is_earlier(head) && !head.has(FOR_GROUP)) {
             return Some((own, Whence::Own));
@@ -61,7 +58,7 @@ impl Overtaking {
             return Some((head, Whence::Backlog));
         }
         // Of equal work only what has begun gets a turn, so that a search stays deep.
-        self.finding_due = now + Policy::OVERTAKEN;
+        self.finding_due = Some(now + Policy::OVERTAKEN);
         source.engine().favour_next_guest();
         let is_stranded = |job: &Header| {
             job.has(OF_GUEST) && job.order == guest.order && !source.has_more_of_guest(job)
@@ -69,41 +66,50 @@ impl Overtaking {
         balancer.queue().bring_forward(is_stranded).map(|head| (head, Whence::Backlog))
     }
 
+    /// A bar binds only a rank that has such guests when it hears. It may be old news for later ones.
+    #[inline]
+    pub fn hear(&mut self, team: &Team, source: &mut Source) {
+        let notice = team.heard(Notice::Overtaken);
+        if std::mem::replace(&mut self.heard, notice) != notice {
+            source.bar_guests((notice & HIGHEST_BAR).checked_sub(1).map(|bar| bar as Id));
+        }
+    }
+
     /// For a single manager that runs nothing. Bars the guests that go after its best work, if that
-    /// has stayed for a whole interval, and until it has left.
+    /// has stayed for a whole interval. It says so again, ever more seldom, until the work has left.
     #[inline]
     pub fn watch(
         &mut self,
-        team: &Team,
+        (team, session): (&Team, u64),
         (balancer, source): (&mut Balancer, &mut Source),
         now: u64,
     ) {
-        if now < self.barring_due {
+        if now < self.watching_due || team.heard(Notice::LongGuests) < session {
             return;
         }
         while balancer.unshelve(team) {}
         let wanted = bar_for(balancer, source);
         if std::mem::replace(&mut self.wanted, wanted) != wanted {
+            self.since = now;
             self.lift_bar(team);
-        } else if wanted.is_some() && !std::mem::replace(&mut self.is_barring, true) {
+        } else if wanted.is_some() && self.announced_at.is_none_or(|at| now - at >= at - self.since)
+        {
+            self.announced_at = Some(now);
             announce(team, wanted);
         }
-        self.barring_due = now + if self.is_barring { Policy::SLOW } else { Policy::OVERTAKEN };
-    }
-
-    /// For a manager that goes back to its program: no guest should wait for work that has left.
-    #[inline]
-    pub fn review_bar(&mut self, team: &Team, (balancer, source): (&mut Balancer, &mut Source)) {
-        if self.is_barring && bar_for(balancer, source) != self.wanted {
-            self.lift_bar(team);
-        }
+        self.watching_due = now + self.announced_at.map_or(Policy::OVERTAKEN, |_| Policy::SLOW);
     }
 
     #[inline]
     pub fn lift_bar(&mut self, team: &Team) {
-        if std::mem::take(&mut self.is_barring) {
+        if self.announced_at.take().is_some() {
             announce(team, None);
         }
+    }
+
+    pub fn end_session(&mut self, team: &Team) {
+        self.lift_bar(team);
+        self.finding_due = None;
     }
 }
 

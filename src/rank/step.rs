@@ -4,7 +4,7 @@
 use super::arrivals::{self, Haul};
 use super::front::{self, Whence};
 use super::manager::{self, Footing, Stance};
-use super::overtaking::{self, Overtaking};
+use super::overtaking::Overtaking;
 use super::paces::Paces;
 use super::recalls::{self, Recalled};
 use crate::balance::{
@@ -319,12 +319,13 @@ impl Rank {
             && self.owner.ledger().plain_count() > STREAM;
         let looks = is_idle || self.is_behind || self.lookout.is_due(now);
         let mut moved = self.take_in(scene, now, looks, !is_flooded && !would_disturb);
-        self.owner.source().set_bar(overtaking::bar(team));
+        self.overtaking.hear(team, self.owner.source());
         moved |= !is_flooded && self.hand_out(scene, presence);
         if self.was_claiming && self.can_run(presence) {
             self.overtaking.lift_bar(team);
         } else if source(scene) == Some(team.place().rank) {
-            self.overtaking.watch(team, (&mut self.balancer, self.owner.source()), now);
+            let held = (&mut self.balancer, self.owner.source());
+            self.overtaking.watch((team, self.session), held, now);
         }
         if presence == Presence::Passing {
             moved |= self.returns.ship(team, self.balancer.seats(), now, u64::MAX);
@@ -377,7 +378,6 @@ impl Rank {
 
     /// For a manager that goes back to its program.
     pub fn leave_work_behind(&mut self, scene: Scene) {
-        self.overtaking.review_bar(scene.team(), (&mut self.balancer, self.owner.source()));
         if scene.team().link().window().is_some() && !self.is_flooded() {
             let policy = self.policy(scene, false);
             self.balancer.shelve(scene.team(), &policy, self.owner.source());
@@ -524,10 +524,10 @@ impl Rank {
     /// What this rank would claim now.
     #[inline]
     fn next(&mut self, team: &Team, now: u64) -> Option<(Header, Whence)> {
-        let Rank { balancer, owner, overtaking, .. } = self;
+        let Rank { balancer, owner, overtaking, session, .. } = self;
         match front::peek(balancer, owner.source())? {
             next @ (guest, Whence::OfGuest) => overtaking
-                .find_starved(team, (balancer, owner.source()), &guest, now)
+                .find_starved((team, *session), (balancer, owner.source()), &guest, now)
                 .or(Some(next)),
             next => Some(next),
         }
@@ -614,6 +614,7 @@ impl Rank {
         if has_completed {
             (self.session, self.fresh_since) = (self.session + 1, Some(0));
             self.recalled = Recalled::default();
+            self.overtaking.end_session(team);
             self.balancer.values().clear();
             return self.owner.end_session(team.place().ranks > 1);
         }

@@ -1,5 +1,5 @@
-/* A rank runs the children that it has made first. Even if those go on for ever, on every rank, work
- * that goes before them must end. Here the program cancels them only once it has. */
+/* A rank runs the children that it has made first. Even if those go on for ever, on every rank,
+ * work that goes before them must end. Here they are cancelled only once it has. */
 #include "graphs.h"
 
 #include <math.h>
@@ -115,6 +115,31 @@ static void nor_the_part_of_their_own_race_that_would_win_it(void) {
     }
 }
 
+static int count_leaves(dole_task *task, const void *input, size_t size, void *user) {
+    board[CALLS] += number_in(input) == 0;
+    return take_a_while(task, input, size, user);
+}
+
+/* Throughout the manager's run the same tree is first in line, though none has overtaken it. */
+static void trees_that_overtake_nothing_go_on_when_the_manager_has_left(void) {
+    enum { DEEP = 6 };
+    if (check_ranks() == 1 || has_several_hosts())
+        return;
+    begin("");
+    tree = enroll(d, count_leaves, NULL);
+    const int trees = check_ranks() + 1;
+    for (int n = 0; n < trees; n++)
+        insert(tree, DEEP, NO_RULES);
+    if (dole_is_manager(d)) {
+        CHECK_OK(dole_run(d, trees, 0.2));
+        AWAIT(board[CALLS] == trees << DEEP);
+    }
+    CHECK_OK(dole_finish(d));
+    for (int n = 0; n < trees; n++)
+        EXPECT(DOLE_OK);
+}
+
 SUITE(overtaking, CHECK_CASE(endless_loops_starve_nothing_that_goes_before_them),
       CHECK_CASE(nor_do_they_while_the_manager_runs_nothing),
-      CHECK_CASE(nor_the_part_of_their_own_race_that_would_win_it));
+      CHECK_CASE(nor_the_part_of_their_own_race_that_would_win_it),
+      CHECK_CASE(trees_that_overtake_nothing_go_on_when_the_manager_has_left));

@@ -27,10 +27,19 @@ fn a_notice_only_grows_and_is_news_to_one_rank() {
 #[test]
 fn each_notice_has_a_word_of_its_own() {
     use Notice::*;
-    let notices =
-        [TasksStopped, LoopStopped, Late, Departed, Waiting, Overtaken, BestEven, BestOdd];
+    let notices = [
+        TasksStopped,
+        LoopStopped,
+        Late,
+        Departed,
+        Waiting,
+        LongGuests,
+        Overtaken,
+        BestEven,
+        BestOdd,
+    ];
     let bulletin = Bulletin::new(Region::private(Bulletin::ROOM).unwrap());
     assert!(notices.iter().zip(1..).all(|(&notice, value)| bulletin.raise(notice, value)));
     bulletin.clear(BestEven);
-    assert_eq!(notices.map(|notice| bulletin.get(notice)), [1, 2, 3, 4, 5, 6, 0, 8]);
+    assert_eq!(notices.map(|notice| bulletin.get(notice)), [1, 2, 3, 4, 5, 6, 7, 0, 9]);
 }
