@@ -1,6 +1,5 @@
-//! A rank runs its guests first, and a guest may go on for ever. This keeps them from starving work
-//! that goes before them, on the same rank or with a manager that does not run it itself, and from
-//! starving the rank's other guests of the same insertion.
+//! A rank runs its guests first, and a guest may go on for ever. This keeps them from starving the
+//! rank's other guests of the same insertion, and work that goes before them, here or with the manager.
 
 use super::front::Whence;
 use crate::balance::{Balancer, FOR_GROUP, Header, OF_GUEST, Policy};
@@ -8,18 +7,36 @@ use crate::compose::Id;
 use crate::owner::Source;
 use crate::team::{Notice, Team};
 
-/// The notice is a count of changes, so that it only grows, above a bar of so many bits.
-const BAR_BITS: u32 = 36;
-const HIGHEST_BAR: u64 = (1 << BAR_BITS) - 1;
+/// The manager's word that guests must wait. It lapses, since a manager may go away at any time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Bar {
+    /// The first insertion whose guests it holds up.
+    from: Id,
+    /// It lasts two to this power nanoseconds.
+    length: u32,
+}
 
-/// The first insertion whose guests go after all that the manager holds. They have no priority.
-fn bar_for(balancer: &mut Balancer, source: &mut Source) -> Option<Id> {
-    let own = source.head().filter(|head| !head.has(FOR_GROUP));
-    let held = balancer.queue().heads().chain(own).chain(source.head_of_guest());
-    match held.min_by_key(Header::precedence)? {
-        Header { priority: ..0, .. } => None,
-        Header { priority: 0, order, .. } => Some(order + 1),
-        Header { priority: 1.., .. } => Some(0),
+impl Bar {
+    const NONE: Bar = Bar { from: 0, length: 0 };
+    /// A notice is a count of changes, so that it only grows, above so many bits of a bar.
+    const BITS: u32 = 38;
+
+    /// For work that has `waited`. Guests have no priority.
+    fn behind(work: &Header, waited: u64) -> Bar {
+        let from = if work.priority > 0 { 0 } else { work.order + 1 };
+        Bar { from: from.min(u32::MAX.into()), length: waited.next_power_of_two().ilog2() }
+    }
+
+    fn of(notice: u64) -> Bar {
+        Bar { from: (notice as u32).into(), length: (notice >> 32) as u32 % 64 }
+    }
+
+    fn notice_after(self, last: u64) -> u64 {
+        ((last >> Bar::BITS) + 1) << Bar::BITS | u64::from(self.length) << 32 | self.from as u64
+    }
+
+    fn announce(self, team: &Team) {
+        team.announce(Notice::Overtaken, self.notice_after(team.heard(Notice::Overtaken)));
     }
 }
 
@@ -28,11 +45,13 @@ pub struct Overtaking {
     /// When this rank next looks for starved work, once it has run a guest in this session.
     finding_due: Option<u64>,
     heard: u64,
-    /// On the manager: the bar that its work called for at the last look, and since when.
-    wanted: Option<Id>,
-    since: u64,
+    barred_until: Option<u64>,
+    /// On the manager: its best work at the last look, and since when that has been so.
+    waiting: Option<(Header, u64)>,
+    has_run_guest: bool,
     watching_due: u64,
-    announced_at: Option<u64>,
+    /// The work for which a bar stands, and until when.
+    barring: Option<(Header, u64)>,
 }
 
 impl Overtaking {
@@ -45,6 +64,7 @@ impl Overtaking {
         guest: &Header,
         now: u64,
     ) -> Option<(Header, Whence)> {
+        self.has_run_guest = true;
         if now < *self.finding_due.get_or_insert(now + Policy::OVERTAKEN) {
             return None;
         }
@@ -66,17 +86,22 @@ impl Overtaking {
         balancer.queue().bring_forward(is_stranded).map(|head| (head, Whence::Backlog))
     }
 
-    /// A bar binds only a rank that has such guests when it hears. It may be old news for later ones.
+    /// Between callbacks. A bar binds only a rank that has such guests when it hears.
     #[inline]
-    pub fn hear(&mut self, team: &Team, source: &mut Source) {
+    pub fn hear(&mut self, team: &Team, source: &mut Source, now: u64) {
         let notice = team.heard(Notice::Overtaken);
         if std::mem::replace(&mut self.heard, notice) != notice {
-            source.bar_guests((notice & HIGHEST_BAR).checked_sub(1).map(|bar| bar as Id));
+            let Bar { from, length } = Bar::of(notice);
+            source.bar_guests(Some(from));
+            self.barred_until = Some(now + (1 << length) - 1);
+        }
+        if self.barred_until.take_if(|until| now >= *until).is_some() {
+            source.bar_guests(None);
         }
     }
 
-    /// For a single manager that runs nothing. Bars the guests that go after its best work, if that
-    /// has stayed for a whole interval. It says so again, ever more seldom, until the work has left.
+    /// For a single manager. If its best task has stayed for a whole interval, bars the guests that
+    /// go after it: for as long again as it has waited, or until its insertion has no more here.
     #[inline]
     pub fn watch(
         &mut self,
@@ -88,34 +113,52 @@ impl Overtaking {
             return;
         }
         while balancer.unshelve(team) {}
-        let wanted = bar_for(balancer, source);
-        if std::mem::replace(&mut self.wanted, wanted) != wanted {
-            self.since = now;
-            self.lift_bar(team);
-        } else if wanted.is_some() && self.announced_at.is_none_or(|at| now - at >= at - self.since)
-        {
-            self.announced_at = Some(now);
-            announce(team, wanted);
+        let own = source.head().filter(|head| !head.has(FOR_GROUP));
+        let guest = source.head_of_guest().filter(|_| !std::mem::take(&mut self.has_run_guest));
+        let held = balancer.queue().heads().chain(own).chain(guest);
+        let best = held.min_by_key(Header::precedence).filter(|best| best.priority >= 0);
+        let task = |header: Header| (header.precedence(), header.first);
+        let stayed = self.waiting.filter(|&(last, _)| Some(task(last)) == best.map(task));
+        self.waiting = stayed.or(best.map(|best| (best, now)));
+        let has_served = |&mut (work, until): &mut (Header, u64)| {
+            now >= until || best.is_none_or(|best| best.precedence() > work.precedence())
+        };
+        let has_ended = self.barring.take_if(has_served).is_some();
+        match stayed.filter(|&(_, since)| now - since >= Policy::OVERTAKEN) {
+            Some((work, since)) if self.barring.is_none() => {
+                let bar = Bar::behind(&work, now - since);
+                self.barring = Some((work, now + (1 << bar.length)));
+                bar.announce(team);
+            }
+            _ if has_ended => Bar::NONE.announce(team),
+            _ => {}
         }
-        self.watching_due = now + self.announced_at.map_or(Policy::OVERTAKEN, |_| Policy::SLOW);
+        self.watching_due = now + self.barring.map_or(Policy::OVERTAKEN, |_| Policy::SLOW);
     }
 
-    #[inline]
-    pub fn lift_bar(&mut self, team: &Team) {
-        if self.announced_at.take().is_some() {
-            announce(team, None);
-        }
-    }
-
-    pub fn end_session(&mut self, team: &Team) {
-        self.lift_bar(team);
-        self.finding_due = None;
+    pub fn end_session(&mut self, source: &mut Source) {
+        source.bar_guests(None);
+        *self = Overtaking { heard: self.heard, ..Overtaking::default() };
     }
 }
 
-#[cold]
-fn announce(team: &Team, bar: Option<Id>) {
-    let changes = (team.heard(Notice::Overtaken) >> BAR_BITS) + 1;
-    let bar = bar.map_or(0, |bar| (bar as u64 + 1).min(HIGHEST_BAR));
-    team.announce(Notice::Overtaken, changes << BAR_BITS | bar);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::SECOND;
+
+    #[test]
+    fn notices_grow_and_give_their_bars_back() {
+        let work = |priority, order| Header { priority, order, ..Header::default() };
+        let cases =
+            [(work(0, 1 << 40), 1000 * SECOND), (work(0, 6), SECOND), (work(1, 6), 1 << 26)];
+        let bars = cases.map(|(work, waited)| Bar::behind(&work, waited));
+        assert_eq!(bars.map(|bar| (bar.from, bar.length)), [((1 << 32) - 1, 40), (7, 30), (0, 26)]);
+        let mut last = 0;
+        for bar in bars.into_iter().chain([Bar::NONE]) {
+            let notice = bar.notice_after(last);
+            assert!(notice > last && Bar::of(notice) == bar);
+            last = notice;
+        }
+    }
 }

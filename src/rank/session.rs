@@ -214,7 +214,7 @@ impl Tasks {
         mut callbacks: impl Callbacks,
     ) -> Result<()> {
         let (entered, began, mut drive) = (context.enter(), context.team.now(), Drive::default());
-        self.rank.begin_working(&context.team, began, self.was_ignored);
+        self.rank.begin_working(&context.team, began, self.was_ignored, goal.within.is_some());
         self.rank.owner().set_goal(Some(goal.results.min(u64::MAX - 1)));
         let mut has_stepped = false;
         let outcome = loop {
@@ -281,6 +281,7 @@ impl Tasks {
             &context.team,
             context.team.now(),
             std::mem::take(&mut self.was_ignored),
+            false,
         );
         let is_idle = self.rank.owner().active() == 0 && context.team.place().hosts > 1;
         self.rank.balancer().arrive(context.team.place(), is_idle);
@@ -380,8 +381,8 @@ impl Tasks {
     fn withdraw(&mut self, team: &Team, reason: &Error) {
         self.dismiss_groups(team);
         let (member, mut patience) = (self.rank.member(), Patience::default());
-        // If MPI itself has failed, the manager's word may never come.
-        if reason.status == Status::Mpi {
+        // If the link itself has failed, the manager's word may never come.
+        if team.link().fault().is_some() {
             return;
         }
         loop {

@@ -153,11 +153,12 @@ impl Rank {
     }
 
     /// The same for those that run tasks. A manager that has been ignored stays so.
-    pub fn begin_working(&mut self, team: &Team, now: u64, was_ignored: bool) {
+    pub fn begin_working(&mut self, team: &Team, now: u64, was_ignored: bool, is_timed: bool) {
         self.enter(team);
         team.resume_hearing();
         self.lookout.hasten();
-        self.was_claiming = true;
+        // A timed call may end after one step, and what it kept back would never start.
+        self.was_claiming = !is_timed;
         self.fresh_since = self.fresh_since.map(|_| now);
         self.heeded_at = if was_ignored { self.heeded_at } else { now };
     }
@@ -319,11 +320,11 @@ impl Rank {
             && self.owner.ledger().plain_count() > STREAM;
         let looks = is_idle || self.is_behind || self.lookout.is_due(now);
         let mut moved = self.take_in(scene, now, looks, !is_flooded && !would_disturb);
-        self.overtaking.hear(team, self.owner.source());
+        if presence != Presence::Passing {
+            self.overtaking.hear(team, self.owner.source(), now);
+        }
         moved |= !is_flooded && self.hand_out(scene, presence);
-        if self.was_claiming && self.can_run(presence) {
-            self.overtaking.lift_bar(team);
-        } else if source(scene) == Some(team.place().rank) {
+        if source(scene) == Some(team.place().rank) {
             let held = (&mut self.balancer, self.owner.source());
             self.overtaking.watch((team, self.session), held, now);
         }
@@ -348,14 +349,10 @@ impl Rank {
         }
     }
 
-    fn can_run(&self, presence: Presence) -> bool {
-        matches!(presence, Presence::Running { .. } | Presence::Finishing)
-            && !self.member.is_promised()
-    }
-
     fn hand_out(&mut self, scene: Scene, presence: Presence) -> bool {
         let (team, options, mut moved) = (scene.team(), scene.options(), false);
-        let can_run = self.can_run(presence);
+        let can_run = matches!(presence, Presence::Running { .. } | Presence::Finishing)
+            && !self.member.is_promised();
         let (epoch, is_willing) =
             (self.epoch, options.manager_works == ManagerWorks::Yes || options.all_manage);
         let (owner, mut reins) = self.parts(scene);
@@ -566,7 +563,6 @@ impl Rank {
         };
         let stays = each.is_none_or(|each| each >= Policy::BURST) && team.should_stay(now, tags);
         if !stays {
-            self.overtaking.lift_bar(team);
             self.balancer.stop_seeking(team);
         }
         !stays
@@ -614,7 +610,7 @@ impl Rank {
         if has_completed {
             (self.session, self.fresh_since) = (self.session + 1, Some(0));
             self.recalled = Recalled::default();
-            self.overtaking.end_session(team);
+            self.overtaking.end_session(self.owner.source());
             self.balancer.values().clear();
             return self.owner.end_session(team.place().ranks > 1);
         }

@@ -28,6 +28,7 @@ static int go_round(dole_task *task, const void *input, size_t size, void *user)
     if (check_now() > give_up)
         FAIL("the work that goes first has been starved");
     check_work(200e-6);
+    dole_task_cancelled(task); /* so news comes while the rank has nothing on offer */
     spawn(task, endless, 0, NO_RULES);
     return 0;
 }
@@ -94,7 +95,7 @@ static void check_ends(const char *options, double timeout) {
 static void endless_loops_starve_nothing_that_goes_before_them(void) { check_ends("", INFINITY); }
 
 static void nor_do_they_while_the_manager_runs_nothing(void) {
-    check_ends("", 1e-3);
+    check_ends("", 0);
     check_ends("manager_works=no", INFINITY);
 }
 
@@ -139,7 +140,56 @@ static void trees_that_overtake_nothing_go_on_when_the_manager_has_left(void) {
         EXPECT(DOLE_OK);
 }
 
+static int count_round(dole_task *task, const void *input, size_t size, void *user) {
+    board[CALLS]++;
+    return go_round(task, input, size, user);
+}
+
+static void loops_that_gave_way_go_on_when_the_manager_has_left(void) {
+    if (check_ranks() == 1)
+        return;
+    enroll_kinds("manager_works=no");
+    endless = enroll(d, count_round, NULL);
+    if (dole_is_manager(d)) {
+        dole_id last = insert(echoes, 0, NO_RULES), first = last;
+        for (int link = 0; link < LINKS; link++)
+            last = insert(link + 1 < LINKS ? step : echoes, 0, RULES(RULE(AFTER, last)));
+        for (int n = 0; n < check_ranks(); n++)
+            insert(endless, 0, NO_RULES);
+        CHECK_OK(dole_run(d, 1 + LINKS, INFINITY));
+        while (board[CALLS] == 0)
+            CHECK_OK(dole_run(d, 2 + LINKS, 0));
+        const int64_t rounds = board[CALLS];
+        AWAIT(board[CALLS] > rounds + 100);
+        for (dole_id id = first; id <= last + check_ranks(); id++)
+            CHECK_OK(dole_cancel(d, id));
+    }
+    CHECK_OK(dole_finish(d));
+    for (int n = 0; n < 1 + LINKS + check_ranks(); n++)
+        EXPECT(n <= LINKS ? DOLE_OK : DOLE_ERR_CANCELLED);
+}
+
+/* The manager may be in the earliest loop, and hold a task that the later ones keep waiting. */
+static void a_task_between_endless_loops_runs(void) {
+    if (check_ranks() == 1)
+        return;
+    enroll_kinds("");
+    if (dole_is_manager(d)) {
+        const dole_id first = insert(endless, 0, NO_RULES);
+        insert(step, 0, RULES(RULE(AFTER, insert(step, 0, NO_RULES))));
+        insert_loops();
+        CHECK_OK(dole_run(d, 2, INFINITY));
+        for (dole_id id = first; id < first + 3 + 2 * check_ranks(); id++)
+            CHECK_OK(dole_cancel(d, id));
+    }
+    CHECK_OK(dole_finish(d));
+    for (int n = 0; n < 3 + 2 * check_ranks(); n++)
+        EXPECT(n < 2 ? DOLE_OK : DOLE_ERR_CANCELLED);
+}
+
 SUITE(overtaking, CHECK_CASE(endless_loops_starve_nothing_that_goes_before_them),
       CHECK_CASE(nor_do_they_while_the_manager_runs_nothing),
       CHECK_CASE(nor_the_part_of_their_own_race_that_would_win_it),
+      CHECK_CASE(loops_that_gave_way_go_on_when_the_manager_has_left),
+      CHECK_CASE(a_task_between_endless_loops_runs),
       CHECK_CASE(trees_that_overtake_nothing_go_on_when_the_manager_has_left));
