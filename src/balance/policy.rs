@@ -259,6 +259,11 @@ impl Policy {
         (u128::from(stock) * u128::from(taker.ranks) / u128::from(among)) as u64
     }
 
+    /// How long a poll waits for a group to form, if the last has waited so long `in_vain`.
+    pub fn grace_after(in_vain: u64) -> u64 {
+        (2 * in_vain).clamp(10 * TRIP, STRAGGLING)
+    }
+
     /// Whether the manager starts a callback. While it is in one, the others have only what it has
     /// left them, and no callback is sure to be short.
     pub fn manager_works(outlook: &Outlook) -> bool {

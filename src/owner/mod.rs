@@ -529,6 +529,10 @@ impl Owner {
         )
     }
 
+    pub fn is_calling_roll(&mut self) -> bool {
+        self.placer.groups().is_calling()
+    }
+
     /// Before this rank stops attending: no other may go on waiting for a place in a group.
     #[inline]
     pub fn dismiss_groups(&mut self, team: &Team) {

@@ -63,6 +63,10 @@ impl Groups {
         }
     }
 
+    pub fn is_calling(&self) -> bool {
+        !self.called.is_empty()
+    }
+
     fn has_called(&self, rank: usize) -> bool {
         self.called.contains(&rank)
     }

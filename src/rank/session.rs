@@ -39,6 +39,8 @@ pub struct Tasks {
     buffer: Vec<u8>,
     telling: Telling,
     was_ignored: bool,
+    /// How long a timed run may go on for a group that is forming.
+    grace: u64,
     journal_written_at: u64,
 }
 
@@ -66,6 +68,7 @@ impl Tasks {
             buffer: Vec::new(),
             telling: Telling::default(),
             was_ignored: false,
+            grace: Policy::grace_after(0),
             journal_written_at: 0,
         }
     }
@@ -216,10 +219,16 @@ impl Tasks {
         let (entered, began, mut drive) = (context.enter(), context.team.now(), Drive::default());
         self.rank.begin_working(&context.team, began, self.was_ignored, goal.within.is_some());
         self.rank.owner().set_goal(Some(goal.results.min(u64::MAX - 1)));
-        let mut has_stepped = false;
+        // Or a poll's one step would only take back what the last has left behind.
+        while context.options.all_manage && self.rank.balancer().unshelve(&context.team) {}
+        let (mut has_stepped, mut has_given_up) = (false, false);
         let outcome = loop {
+            // Members must be here all at once, which ranks that only poll would never be.
+            let is_forming = context.options.all_manage && self.rank.is_forming_group();
+            let limit = goal.within.map(|time| time.max(if is_forming { self.grace } else { 0 }));
             let (team, ledger) = (&context.team, self.rank.owner().ledger());
-            let is_late = has_stepped && goal.within.is_some_and(|time| team.now() - began >= time);
+            let is_late = has_stepped && limit.is_some_and(|time| team.now() - began >= time);
+            has_given_up |= is_late && is_forming;
             let is_done =
                 ledger.unfinished() == 0 || ledger.results().available() >= goal.results || is_late;
             if is_done {
@@ -247,6 +256,7 @@ impl Tasks {
             has_stepped = true;
         };
         let (scene, now) = (Scene { context, definitions }, context.team.now());
+        self.grace = Policy::grace_after(if has_given_up { self.grace } else { 0 });
         self.rank.owner().set_goal(None);
         self.rank.leave_work_behind(scene);
         self.was_ignored = self.rank.is_ignored(now);

@@ -386,6 +386,11 @@ impl Rank {
         self.member.is_promised() || !self.balancer.pinned().is_empty()
     }
 
+    /// Whether it has called the roll for a task of several ranks, or has been called.
+    pub fn is_forming_group(&mut self) -> bool {
+        self.member.is_called() || self.owner.is_calling_roll()
+    }
+
     /// Whether this rank takes tasks that others could run.
     fn may_claim(&mut self, scene: Scene, presence: Presence, now: u64) -> bool {
         let (team, options) = (scene.team(), scene.options());

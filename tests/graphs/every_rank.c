@@ -245,6 +245,20 @@ static void ranks_act_on_their_results_as_they_come(void) {
     end_own();
 }
 
+static void ranks_that_only_poll_run_their_tasks_and_form_groups(void) {
+    enum { TASKS = 20 };
+    begin_everywhere("");
+    for (int n = 0; n < TASKS; n++)
+        insert(echoes, own(n), &RULE(RANKS, check_ranks()), n == TASKS - 1);
+    for (int n = 0; n < TASKS; n++) {
+        const dole_result *r;
+        AWAIT(dole_run(d, TASKS, 0) == DOLE_OK && (r = dole_next_result(d)));
+        CHECK_EQ(number_in(r->bytes), own(n));
+    }
+    CHECK_OK(dole_finish(d));
+    end_own();
+}
+
 /* A rank that has its results goes back to the program's own MPI calls, and holds nobody's work. */
 static void ranks_may_meet_in_mpi_between_runs(void) {
     begin_everywhere("");
@@ -326,6 +340,7 @@ SUITE(every_rank, CHECK_CASE(each_rank_has_its_own_ids_and_results),
       CHECK_CASE(in_order_keeps_each_ranks_own_order), CHECK_CASE(computations_run_for_every_rank),
       CHECK_CASE(a_rank_cancels_its_own_tasks_alone),
       CHECK_CASE(ranks_act_on_their_results_as_they_come),
+      CHECK_CASE(ranks_that_only_poll_run_their_tasks_and_form_groups),
       CHECK_CASE(ranks_may_meet_in_mpi_between_runs),
       CHECK_CASE(one_ranks_failure_stops_the_tasks_of_all),
       CHECK_CASE(a_deadlock_between_the_tasks_of_two_ranks_is_found),

@@ -142,6 +142,14 @@ static int take(run *r, int most) {
     return count;
 }
 
+static void run_and_take(run *r, int count, double seconds) {
+    int left = r->inserted - r->taken, status = dole_run(r->p->d, count, seconds);
+    if (status != DOLE_ERR_DEADLINE || !r->p->may_run_out)
+        CHECK_OK(status);
+    int taken = take(r, count);
+    CHECK(seconds != INFINITY || status != DOLE_OK || taken == (count < left ? count : left));
+}
+
 static void manage(run *r, program *dice) {
     int runs_one_in = ONE_OF(dice, int, 3, 30, 1000), cancels_one_in = ONE_OF(dice, int, 8, 1000);
     for (int place = 0; place < r->plan.count; place++) {
@@ -155,16 +163,13 @@ static void manage(run *r, program *dice) {
             victim->cancelled = true;
         }
         if (one_in(dice, runs_one_in)) {
-            int count = below(dice, 10), left = r->inserted - r->taken;
-            double seconds = ONE_OF(dice, double, 0, 1e-3, INFINITY);
-            int status = dole_run(r->p->d, count, seconds);
-            if (status != DOLE_ERR_DEADLINE || !r->p->may_run_out)
-                CHECK_OK(status);
-            int taken = take(r, count);
-            CHECK(seconds != INFINITY || status != DOLE_OK ||
-                  taken == (count < left ? count : left));
+            int count = below(dice, 10);
+            run_and_take(r, count, ONE_OF(dice, double, 0, 1e-3, INFINITY));
         }
     }
+    /* Some programs only ever poll. */
+    for (bool polls = one_in(dice, 4); polls && r->taken < r->inserted; check_work(20e-6))
+        run_and_take(r, 10, 0);
 }
 
 static void judge(const run *r, int place, bool stopped) {
