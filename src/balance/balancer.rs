@@ -233,7 +233,10 @@ impl Balancer {
         if !self.giver.has_wishes() {
             return fed_mates;
         }
-        if self.queue.private() + supply.count() <= 1 {
+        // The first parts of a race must not lie there while later ones, which may never end, leave.
+        if self.shelf.may_hold_own_jobs() {
+            self.unshelve_all(team);
+        } else if self.queue.private() + supply.count() <= 1 {
             self.unshelve(team);
         }
         let (giver, _, means) = self.sides(team, policy);
@@ -288,9 +291,17 @@ impl Balancer {
         parcel.map(|batches| self.queue.put_back(batches)).is_some()
     }
 
+    /// Takes back all its parcels, in their order.
+    pub fn unshelve_all(&mut self, team: &Team) {
+        if let Some(window) = team.link().window().filter(|_| self.shelf.is_stocked()) {
+            let parcels = std::iter::from_fn(|| self.shelf.take_back(window, team.place().rank));
+            self.queue.put_back(parcels.flatten().collect());
+        }
+    }
+
     /// Takes all of this rank's unstarted work but what is pinned to it.
     pub fn take_all(&mut self, team: &Team) -> Vec<Batch> {
-        while self.unshelve(team) {}
+        self.unshelve_all(team);
         let mut all = self.queue.take_all();
         all.extend(self.retries.take_waiting().into_iter().map(|(_, batch, _)| batch));
         all

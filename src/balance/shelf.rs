@@ -5,7 +5,7 @@
 //! own add shows it, does not use that ticket.
 
 use super::Work;
-use super::batch::Batch;
+use super::batch::{Batch, JOB, OF_GUEST};
 use crate::host::Header;
 use crate::transport::{Window, decode, encode};
 
@@ -32,11 +32,13 @@ pub struct Shelf {
     uses: [u64; SLOTS],
     /// False once this rank's own is known to be empty.
     is_stocked: bool,
+    /// Whether what was last put there has parts of this rank's insertions.
+    has_own_jobs: bool,
 }
 
 impl Shelf {
     pub fn new(work: Work) -> Shelf {
-        Shelf { work, uses: [0; SLOTS], is_stocked: false }
+        Shelf { work, uses: [0; SLOTS], is_stocked: false, has_own_jobs: false }
     }
 
     fn tickets(&self) -> usize {
@@ -74,6 +76,10 @@ impl Shelf {
         self.is_stocked
     }
 
+    pub fn may_hold_own_jobs(&self) -> bool {
+        self.is_stocked && self.has_own_jobs
+    }
+
     /// Looks whether this rank's own still has a parcel.
     pub fn is_empty(&mut self, window: &dyn Window, own: usize) -> bool {
         self.is_stocked = self.is_stocked && split(window.add(own, self.tickets(), 0)).1 > 0;
@@ -105,6 +111,10 @@ impl Shelf {
             return Some(parcel);
         }
         self.uses[uses] += 1;
+        let is_own_job = |Batch { header, .. }: &Batch| {
+            header.owner as usize == own && header.has(JOB) && !header.has(OF_GUEST)
+        };
+        self.has_own_jobs = self.may_hold_own_jobs() || parcel.iter().any(is_own_job);
         self.is_stocked = true;
         None
     }

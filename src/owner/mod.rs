@@ -366,7 +366,7 @@ impl Owner {
         if self.is_halted || !self.cancelled.insert(ticket) {
             return;
         }
-        while reins.balancer.unshelve(reins.scene.team()) {}
+        reins.balancer.unshelve_all(reins.scene.team());
         reins.balancer.queue().reach(self.rank, ticket);
         let own = reins.balancer.queue().take_where(|header| header.owner == self.rank);
         self.put_back(reins, own);

@@ -44,6 +44,8 @@ impl Bar {
 pub struct Overtaking {
     /// When this rank next looks for starved work, once it has run a guest in this session.
     finding_due: Option<u64>,
+    /// Whether stranded jobs are having their turn.
+    has_found: bool,
     heard: u64,
     barred_until: Option<u64>,
     /// On the manager: its best work at the last look, and since when that has been so.
@@ -65,7 +67,8 @@ impl Overtaking {
         now: u64,
     ) -> Option<(Header, Whence)> {
         self.has_run_guest = true;
-        if now < *self.finding_due.get_or_insert(now + Policy::OVERTAKEN) {
+        let due = *self.finding_due.get_or_insert(now + Policy::OVERTAKEN);
+        if now < due {
             return None;
         }
         team.announce(Notice::LongGuests, session);
@@ -73,17 +76,23 @@ impl Overtaking {
         if let Some(own) = source.head().filter(|head| is_earlier(head) && !head.has(FOR_GROUP)) {
             return Some((own, Whence::Own));
         }
-        while balancer.unshelve(team) {}
+        balancer.unshelve_all(team);
         if let Some(head) = balancer.queue().bring_forward(is_earlier) {
             return Some((head, Whence::Backlog));
         }
         // Of equal work only what has begun gets a turn, so that a search stays deep.
-        self.finding_due = Some(now + Policy::OVERTAKEN);
-        source.engine().favour_next_guest();
         let is_stranded = |job: &Header| {
             job.has(OF_GUEST) && job.order == guest.order && !source.has_more_of_guest(job)
         };
-        balancer.queue().bring_forward(is_stranded).map(|head| (head, Whence::Backlog))
+        let has_turn = now < due + Policy::OVERTAKEN || !self.has_found;
+        if let Some(head) = has_turn.then(|| balancer.queue().bring_forward(is_stranded)).flatten()
+        {
+            self.has_found = true;
+            return Some((head, Whence::Backlog));
+        }
+        (self.finding_due, self.has_found) = (Some(now + Policy::OVERTAKEN), false);
+        source.engine().favour_next_guest();
+        None
     }
 
     /// Between callbacks. A bar binds only a rank that has such guests when it hears.
@@ -112,7 +121,7 @@ impl Overtaking {
         if now < self.watching_due || team.heard(Notice::LongGuests) < session {
             return;
         }
-        while balancer.unshelve(team) {}
+        balancer.unshelve_all(team);
         let own = source.head().filter(|head| !head.has(FOR_GROUP));
         let guest = source.head_of_guest().filter(|_| !std::mem::take(&mut self.has_run_guest));
         let held = balancer.queue().heads().chain(own).chain(guest);

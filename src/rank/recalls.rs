@@ -40,7 +40,7 @@ impl Recalled {
         let Reins { scene, balancer, .. } = reins;
         let is_recalled =
             |header: &Header| header.count == 1 && self.has((header.owner, header.first));
-        while balancer.unshelve(scene.team()) {}
+        balancer.unshelve_all(scene.team());
         balancer.queue().unpublish(|header| is_recalled(header).into());
         let mut dropped = balancer.queue().take_where(is_recalled);
         for job in std::mem::take(balancer.pinned()) {

@@ -219,8 +219,10 @@ impl Tasks {
         let (entered, began, mut drive) = (context.enter(), context.team.now(), Drive::default());
         self.rank.begin_working(&context.team, began, self.was_ignored, goal.within.is_some());
         self.rank.owner().set_goal(Some(goal.results.min(u64::MAX - 1)));
-        // Or a poll's one step would only take back what the last has left behind.
-        while context.options.all_manage && self.rank.balancer().unshelve(&context.team) {}
+        if context.options.all_manage {
+            // Or a poll's one step would only take back what the last has left behind.
+            self.rank.balancer().unshelve_all(&context.team);
+        }
         let (mut has_stepped, mut has_given_up) = (false, false);
         let outcome = loop {
             // Members must be here all at once, which ranks that only poll would never be.
