@@ -3,10 +3,12 @@
 
 #include "kernels/uts.h"
 
+/* Every rank searches the whole tree. One that only waited would spin in MPI, which can slow the
+ * search on a virtual machine, and flatter Dole. */
 static double serially(const void *problem) {
     const uts_tree *tree = problem;
     double start = start_clock();
-    require(bench.rank != 0 || uts_count_serially(tree) == tree->nodes, "a wrong serial count");
+    require(uts_count_serially(tree) == tree->nodes, "a wrong serial count");
     return stop_clock(start);
 }
 

@@ -90,8 +90,10 @@ static inline void uts_push(uts_stack *stack, uts_node node) {
     stack->nodes[stack->count++] = node;
 }
 
-/* Searches until it has found `bound` more nodes or the stack is empty, and returns how many. */
-static inline int64_t uts_explore(const uts_tree *tree, uts_stack *stack, int64_t bound) {
+/* Searches until it has found `bound` more nodes or the stack is empty, and returns how many.
+ * It is not inlined, so that the serial search and the tasks run the same machine code. */
+__attribute__((noinline)) static int64_t uts_explore(const uts_tree *tree, uts_stack *stack,
+                                                     int64_t bound) {
     int64_t found = 0;
     while (stack->count > 0 && found < bound) {
         uts_node parent = stack->nodes[--stack->count];

@@ -610,21 +610,32 @@ impl Forest {
     }
 
     /// Tells a frame that one of its parts has ended.
-    fn deliver(&mut self, definitions: &Definitions, to: Destination, end: Finish) {
-        let Destination::Part(key, number) = to else { unreachable!("only a gate ends a result") };
-        let (frame, Finish { outcome, rank }) = (&mut self.frames[key], end);
-        match (&mut frame.state, outcome) {
-            (FrameState::Fork(fork), outcome) => {
-                if rank >= 0 {
-                    frame.context.last_rank = rank;
-                }
-                if fork.count_end() {
+    fn deliver(&mut self, definitions: &Definitions, mut to: Destination, mut end: Finish) {
+        let key = loop {
+            let Destination::Part(key, number) = to else {
+                unreachable!("only a gate ends a result")
+            };
+            let frame = &mut self.frames[key];
+            let FrameState::Fork(fork) = &mut frame.state else { break key };
+            if end.rank >= 0 {
+                frame.context.last_rank = end.rank;
+            }
+            let (is_due, decides) = (fork.count_end(), fork.record(number, end));
+            if decides || !(is_due && fork.is_of_children()) {
+                if is_due {
                     self.chores.push(Chore::Advance(key));
                 }
-                if fork.record(number, Finish { outcome, rank }) {
+                if decides {
                     self.stop(vec![key]);
                 }
+                return;
             }
+            // The last child ends its parent at once, which saves a search two chores.
+            end = fork.conclude(frame.context.last_rank, frame.stopped).0;
+            to = self.frames.remove(key).destination;
+        };
+        let (frame, Finish { outcome, rank }) = (&mut self.frames[key], end);
+        match (&mut frame.state, outcome) {
             (FrameState::Sequence { kind, next, turns }, Outcome::Value(value)) => {
                 let Form::Then(steps) = &definitions.get(*kind).form else { unreachable!() };
                 let (kind, mut context) =

@@ -154,6 +154,11 @@ impl Fork {
         })
     }
 
+    #[inline]
+    pub fn is_of_children(&self) -> bool {
+        self.unfolding.is_none()
+    }
+
     /// A part has ended. Says whether that has made [`Fork::advance`] due.
     #[inline]
     pub fn count_end(&mut self) -> bool {

@@ -125,7 +125,8 @@ impl Offers {
             Pick::Unpinned => best(&mut self.unpinned, frames),
             Pick::Pinned => best(&mut self.pinned, frames),
             Pick::Newest => {
-                self.favoured().or(self.searched.first().copied()).map(|(.., frame)| frame)
+                let favoured = self.favoured().map(|(.., frame)| frame);
+                favoured.or_else(|| self.searched.first().map(|&(.., frame)| frame))
             }
             Pick::Oldest => self.searched.last().map(|&(.., frame)| frame),
         }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::step::{Origin, Rank};
 use super::task::{Output, Task};
 use crate::balance::{
-    ALIGN, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Record, Sort,
+    ALIGN, Header, JOB, LARGE, LOST, Lot, MAY_ADOPT, OF_GUEST, Parts, Policy, Record, Sort,
 };
 use crate::compose::{Definitions, Outcome, Reach, Report, Start};
 use crate::context::Context;
@@ -106,6 +106,7 @@ impl<F: Callbacks> Runner<'_, F> {
     /// The same for the jobs of a search, until the clock is past its `tick`.
     #[inline(never)]
     fn search_on(&mut self, like: &Header, burst: u64, tick: u64) -> u64 {
+        let burst = Policy::search_absence(burst, self.context.team.place().hosts);
         let most = self.rank.each(Some(like)).map_or(0, |each| burst / each.max(1));
         let mut count = 0;
         while count + 1 < most
