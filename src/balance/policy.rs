@@ -121,8 +121,8 @@ impl Policy {
         if is_awaited { BURST } else { LOOK }
     }
 
-    /// The same for the jobs of a search. On one host it ends as soon as a mate has taken one, and
-    /// nothing else that a look would find is urgent.
+    /// The same for the jobs of a search. On one host its burst ends as soon as mates lack work,
+    /// and nothing else that a look would find is urgent.
     #[inline]
     pub fn search_absence(absence: u64, hosts: usize) -> u64 {
         if hosts == 1 && absence == LOOK { LONGEST_LOOK } else { absence }
