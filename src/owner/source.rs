@@ -192,6 +192,12 @@ impl Source {
         self.first_batch().copied()
     }
 
+    /// The same, unless they need a group of ranks.
+    #[inline]
+    pub fn head_for_one(&mut self) -> Option<Header> {
+        self.head().filter(|head| !head.has(FOR_GROUP))
+    }
+
     /// Takes the batch of [`Source::head`].
     pub fn pop(&mut self) -> Option<Batch> {
         let head = self.head()?;
@@ -281,7 +287,7 @@ impl Supply for Source {
     }
 
     fn peek(&mut self) -> Option<Header> {
-        self.head().filter(|head| !head.has(FOR_GROUP)).or_else(|| self.head_of_guest())
+        self.head_for_one().or_else(|| self.head_of_guest())
     }
 
     fn draw(&mut self) -> Option<Batch> {

@@ -24,7 +24,7 @@ fn is_kept(source: &Source, header: &Header) -> bool {
 /// What this rank would run next of its own queue and source.
 pub fn peek(balancer: &mut Balancer, source: &mut Source) -> Option<(Header, Whence)> {
     let queued = balancer.queue().peek();
-    let own = source.head().filter(|head| !head.has(FOR_GROUP));
+    let own = source.head_for_one();
     let is_urgent = own.into_iter().chain(queued).any(|head| head.priority > 0);
     if let Some(guest) = source.head_of_guest().filter(|_| !is_urgent) {
         return Some((guest, Whence::OfGuest));
@@ -76,7 +76,7 @@ pub fn publish(
         let is_next = |head: &Header| {
             queue.private_head().is_none_or(|next| head.precedence() < next.precedence())
         };
-        if source.head().is_some_and(|head| !head.has(FOR_GROUP) && is_next(&head)) {
+        if source.head_for_one().is_some_and(|head| is_next(&head)) {
             let mut batch = source.pop().expect("just seen");
             if is_kept(source, &batch.header) {
                 let length = |job: &Batch| paces.of(&job.header).unwrap_or(u64::MAX);

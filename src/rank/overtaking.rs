@@ -2,7 +2,7 @@
 //! rank's other guests of the same insertion, and work that goes before them, here or with the manager.
 
 use super::front::Whence;
-use crate::balance::{Balancer, FOR_GROUP, Header, OF_GUEST, Policy};
+use crate::balance::{Balancer, Header, OF_GUEST, Policy};
 use crate::compose::Id;
 use crate::owner::Source;
 use crate::team::{Notice, Team};
@@ -73,7 +73,7 @@ impl Overtaking {
         }
         team.announce(Notice::LongGuests, session);
         let is_earlier = |header: &Header| header.precedence() < guest.precedence();
-        if let Some(own) = source.head().filter(|head| is_earlier(head) && !head.has(FOR_GROUP)) {
+        if let Some(own) = source.head_for_one().filter(is_earlier) {
             return Some((own, Whence::Own));
         }
         balancer.unshelve_all(team);
@@ -122,7 +122,7 @@ impl Overtaking {
             return;
         }
         balancer.unshelve_all(team);
-        let own = source.head().filter(|head| !head.has(FOR_GROUP));
+        let own = source.head_for_one();
         let guest = source.head_of_guest().filter(|_| !std::mem::take(&mut self.has_run_guest));
         let held = balancer.queue().heads().chain(own).chain(guest);
         let best = held.min_by_key(Header::precedence).filter(|best| best.priority >= 0);
